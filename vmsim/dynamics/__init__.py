@@ -1,0 +1,1 @@
+"""The mechanics: the effector interface, the state layout, back-substitution and the audit."""

@@ -1,0 +1,87 @@
+"""The forces on each branch: its own, those from outside, and gravity's.
+
+The equations are solved in a frame that falls with the field at the system's center of mass. Only
+the small differences from that field then reach the bodies, and they keep all their digits.
+"""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from vmsim.dynamics.back_substitution import Branch, about_hub
+from vmsim.dynamics.effector import AbstractEffector, Now, Wrench
+from vmsim.dynamics.field import AbstractGravity
+from vmsim.dynamics.kinematics import Bodies, maybe, plus, turn
+from vmsim.dynamics.snapshot import Part, Snapshot
+from vmsim.errors import InputError, Problem
+from vmsim.maths.vectors import apply, apply_transpose, cross, product, transpose
+
+
+def gather_loads(
+    gravity: AbstractGravity | None, r_BN_N: Array, snapshot: Snapshot
+) -> tuple[Array, Branch, list[Branch]]:
+    """The falling frame's acceleration, and the loads on the hub and on each stack."""
+    dcm_NB = snapshot.dcm_NB
+    g_N = jnp.zeros(3) if gravity is None else gravity.at(r_BN_N + apply(dcm_NB, snapshot.center()))
+
+    def with_tides(bodies: Bodies | None) -> Branch:
+        if bodies is None or gravity is None or not gravity.varies_over_vehicle:
+            return Branch(bodies)
+        center_N = r_BN_N + apply(dcm_NB, plus(bodies.r_FB_B, bodies.center_offset()))
+        tide_B = apply_transpose(dcm_NB, gravity.at(center_N) - g_N)
+        inertia_N = maybe(_rotate_inertia, dcm_NB, bodies.central_inertia())
+        gradient_B = maybe(apply_transpose, dcm_NB, maybe(gravity.torque, center_N, inertia_N))
+        torque_B = plus(maybe(cross, bodies.first_moment, tide_B), gradient_B)
+        return Branch(bodies, bodies.mass[..., None] * tide_B, torque_B)
+
+    branches = [
+        with_tides(part.bodies)._replace(
+            generalized=part.stack.map(generalized_forces, part.now), wrench=external_wrench(part)
+        )
+        for part in snapshot.parts
+    ]
+    return g_N, with_tides(snapshot.hub), branches
+
+
+def generalized_forces(effector: AbstractEffector, now: Now) -> Array | None:
+    """The effector's `forces`, and those of its `potential`."""
+    if now.u.size == 0:
+        return None
+
+    def energy_rate(u: Array) -> Array:
+        q_rate = effector.coordinate_rate(now.q, u)
+        return jax.jvp(lambda q: potential(effector, now._replace(q=q)), (now.q,), (q_rate,))[1]
+
+    return own_forces(effector, now) - jax.grad(energy_rate)(now.u)
+
+
+def own_forces(effector: AbstractEffector, now: Now) -> Array:
+    forces = jnp.asarray(effector.forces(now), float)
+    if forces.shape not in ((), now.u.shape):
+        reason = f"has the shape {forces.shape}. Give one for each of the {now.u.size} speeds."
+        raise InputError(Problem(f"{type(effector).__name__}.forces", reason))
+    return jnp.broadcast_to(forces, now.u.shape)
+
+
+def potential(effector: AbstractEffector, now: Now) -> Array:
+    return jnp.asarray(effector.potential(now), float).sum()
+
+
+def external_wrench(part: Part) -> Array | None:
+    """Each member's `wrench`, about the hub's origin and in its axes."""
+
+    def as_arrays(effector: AbstractEffector, now: Now) -> Any:
+        wrench = effector.wrench(now)
+        return wrench and Wrench(*(jnp.asarray(vector, float) for vector in wrench))
+
+    wrench = part.stack.map(as_arrays, part.now)
+    if wrench is None:
+        return None
+    force, torque, position = (turn(part.mount.dcm_BP, vector) for vector in wrench)
+    return about_hub(plus(part.mount.r_PB_B, position), force, torque)
+
+
+def _rotate_inertia(dcm: Array, inertia: Array) -> Array:
+    return product(product(dcm, inertia), transpose(dcm))

@@ -1,0 +1,93 @@
+"""A vehicle's parameters and states, laid out once before a run."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import equinox as eqx
+import jax.numpy as jnp
+from jax import Array
+
+from vmsim.dynamics.effector import AbstractEffector, State
+from vmsim.dynamics.field import AbstractGravity
+from vmsim.dynamics.hub import Hub, Initial
+from vmsim.dynamics.layout import Stack, add_into, stack_effectors
+
+
+class Moving(NamedTuple):
+    """The continuous states of one stack."""
+
+    q: Array
+    u: Array
+    x: dict[str, Array]
+
+
+class VehicleState(NamedTuple):
+    position: Array
+    velocity: Array
+    attitude: Array
+    omega: Array
+    delta_v: Array
+    delta_v_vector: Array
+    liquid: Array
+    """One mass for each tank. Its slosh masses take their shares of it, so all run dry at once."""
+    effectors: tuple[Moving, ...]
+
+
+class Held(NamedTuple):
+    dry_since: Array
+    """For each tank, the time at which it ran dry; infinite until then."""
+    effectors: tuple[dict[str, Array], ...]
+
+
+class Model(eqx.Module):
+    hub: Hub
+    initial: Initial
+    gravity: AbstractGravity | None
+    stacks: tuple[Stack, ...]
+    loaded: Array
+    """Each tank's liquid at the start."""
+    names: tuple[str, ...] = eqx.field(static=True)
+    tanks: tuple[str, ...] = eqx.field(static=True)
+
+    def __init__(
+        self,
+        hub: Hub,
+        initial: Initial,
+        gravity: AbstractGravity | None,
+        effectors: Mapping[str, AbstractEffector],
+    ) -> None:
+        self.hub, self.initial = hub.canonical(), initial.canonical()
+        self.gravity = None if gravity is None else gravity.canonical()
+        self.names = tuple(effectors)
+        self.tanks = tuple(name for name, effector in effectors.items() if effector.is_tank)
+        self.stacks = stack_effectors({n: e.canonical() for n, e in effectors.items()}, self.tanks)
+        loaded = jnp.zeros(len(self.tanks))
+        for stack in self.stacks:
+            if stack.tank_rows:
+                liquid = stack.map(lambda effector: jnp.asarray(effector.liquid(), float))
+                loaded += add_into(liquid, stack.tank_rows[0], len(self.tanks))
+        self.loaded = loaded
+
+    def start(self) -> tuple[VehicleState, Held]:
+        states = [stack.map(lambda e: as_arrays(e.initial_state())) for stack in self.stacks]
+        hub = self.initial
+        state = VehicleState(
+            *map(jnp.asarray, (hub.position, hub.velocity, hub.attitude, hub.omega)),
+            delta_v=jnp.zeros(()),
+            delta_v_vector=jnp.zeros(3),
+            liquid=self.loaded,
+            effectors=tuple(Moving(s.q, s.u, s.x) for s in states),
+        )
+        return state, Held(jnp.full(len(self.tanks), jnp.inf), tuple(s.held for s in states))
+
+
+def as_arrays(state: State) -> State:
+    """A state as an effector wrote it, with numbers and lists turned into arrays."""
+    q, u = (jnp.asarray(part, float).reshape(-1) for part in (state.q, state.u))
+    held = {name: jnp.asarray(value) for name, value in state.held.items()}
+    held = {name: value.astype(value.dtype) for name, value in held.items()}  # No weak types.
+    return State(q, u, floats(state.x), held)
+
+
+def floats(values: Mapping[str, Any]) -> dict[str, Array]:
+    return {name: jnp.asarray(value, float) for name, value in values.items()}

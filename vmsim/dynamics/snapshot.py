@@ -1,0 +1,109 @@
+"""The vehicle at one instant: what each effector sees, and where every body is.
+
+Callers take what they need of it, and the compiler drops the rest.
+"""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from vmsim.dynamics.effector import Body, Frame, Now, Supply
+from vmsim.dynamics.kinematics import (
+    Bodies,
+    Motion,
+    Mount,
+    maybe,
+    place,
+    place_stack,
+    plus,
+)
+from vmsim.dynamics.layout import Stack, take
+from vmsim.dynamics.model import Held, Model, VehicleState
+from vmsim.dynamics.ports import apply_commands
+from vmsim.errors import InputError, Problem
+from vmsim.maths.rotations import rotation_matrix
+from vmsim.maths.vectors import apply, divide, product
+
+
+class Part(NamedTuple):
+    """One stack at this instant."""
+
+    stack: Stack
+    now: Now
+    mount: Mount
+    bodies: Bodies | None
+
+
+class Snapshot(NamedTuple):
+    dcm_NB: Array
+    hub: Bodies
+    parts: list[Part]
+
+    def all_bodies(self) -> list[Bodies]:
+        return [self.hub, *(part.bodies for part in self.parts if part.bodies is not None)]
+
+    def mass(self) -> Array:
+        return plus(*(bodies.mass.sum() for bodies in self.all_bodies()))
+
+    def center(self) -> Array:
+        """The system's center of mass, `r_CB_B`."""
+        return divide(plus(*(b.moment().sum((0, 1)) for b in self.all_bodies())), self.mass())
+
+    def center_velocity(self) -> Array:
+        """Linear momentum over mass, less the velocity of the hub's origin, in the hub's axes."""
+        return divide(plus(*(b.momentum().sum((0, 1)) for b in self.all_bodies())), self.mass())
+
+
+def views(model: Model, time: Array, state: VehicleState, held: Held) -> list[tuple[Stack, Now]]:
+    """Each stack with its commanded inputs, and what it sees before any body is placed."""
+    liquid = jnp.where(state.liquid < 0, 0.0, state.liquid)
+    supplies = Supply(liquid, model.loaded, held.dry_since < jnp.inf)
+    nows = [
+        Now(
+            jnp.broadcast_to(time, len(stack.names)),
+            *moving,
+            held=holding,
+            tanks=tuple(take(supplies, rows) for rows in stack.tank_rows),
+        )
+        for stack, moving, holding in zip(
+            model.stacks, state.effectors, held.effectors, strict=True
+        )
+    ]
+    return list(zip(apply_commands(model.stacks, nows), nows, strict=True))
+
+
+def take_snapshot(model: Model, time: Array, state: VehicleState, held: Held) -> Snapshot:
+    dcm_NB = rotation_matrix(state.attitude)
+    hub_frame = Mount(None, None, None, state.omega[None])
+    parts: list[Part] = []
+    for stack, now in views(model, time, state, held):
+        mount = hub_frame if stack.parent is None else _mount_on(parts[stack.parent], stack)
+        mount = take(mount, stack.parent_rows)
+        bodies = place_stack(stack, now, mount)
+        now = now._replace(parent=_inertial(mount, state, dcm_NB))
+        parts.append(Part(stack, now, mount, bodies))
+    hub = model.hub
+    body = Body(hub.mass, hub.com, inertia=hub.inertia)
+    body = jax.tree.map(lambda value: jnp.asarray(value)[None, None], body)
+    return Snapshot(dcm_NB, place(body, Motion(), Motion(), hub_frame), parts)
+
+
+def _mount_on(parent: Part, child: Stack) -> Mount:
+    if parent.bodies is None:
+        name = parent.stack.names[child.parent_rows[0]]
+        reason = "has no body to mount on. Name an effector that has mass, or leave it out."
+        raise InputError(Problem(f"effectors.{child.names[0]}.parent", reason, name))
+    return parent.bodies.mount()
+
+
+def _inertial(mount: Mount, state: VehicleState, dcm_NB: Array) -> Frame:
+    count = len(mount.omega_PN_B)
+    position = plus(state.position, maybe(apply, dcm_NB, mount.r_PB_B))
+    velocity = plus(state.velocity, maybe(apply, dcm_NB, mount.v_PB_B))
+    rotation, omega = dcm_NB, mount.omega_PN_B
+    if mount.dcm_BP is not None:
+        rotation, omega = product(dcm_NB, mount.dcm_BP), (mount.dcm_BP * omega[..., None]).sum(-2)
+    position, velocity = (jnp.broadcast_to(vector, (count, 3)) for vector in (position, velocity))
+    return Frame(position, velocity, jnp.broadcast_to(rotation, (count, 3, 3)), omega)

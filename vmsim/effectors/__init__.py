@@ -1,0 +1,1 @@
+"""The effectors that come with vmsim. They use the same interface as a user's own."""

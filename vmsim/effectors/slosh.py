@@ -1,0 +1,108 @@
+"""Mechanical models of sloshing liquid."""
+
+from typing import Any
+
+import jax.numpy as jnp
+from jax import Array
+
+from vmsim.dynamics.effector import AbstractEffector, Body, Now, Output, State
+from vmsim.maths.rotations import quaternion_rate, quaternion_towards, rotation_matrix
+from vmsim.maths.vectors import apply_transpose
+from vmsim.parameters import fields
+from vmsim.parameters.fields import Value
+
+# With fixed stiffness and damping, a mass gets infinitely fast as it drains. Below this share of
+# its initial mass both fall with it, which holds its frequency at ten times the initial one.
+FADING_SHARE = 0.01
+# A dry slosh mass keeps this share in the dynamics, so that its own equation can still be solved.
+# Every term of that equation is then proportional to it: in effect it is solved per unit mass.
+_LEAST_SHARE = 1e-12
+
+
+class AbstractSlosh(AbstractEffector):
+    """A point mass that drains with its tank."""
+
+    tank: str | None = fields.reference("The tank that it drains with, if any", default=None)
+    mass: Value = fields.number("kg", "At the start", above=0)
+    damping: Value = fields.number(
+        "N s/m", "On its velocity relative to its parent", default=0.0, at_least=0
+    )
+
+    def liquid(self) -> Any:
+        return self.mass
+
+    def outputs(self, now: Now) -> dict[str, Any]:
+        return {"mass": Output(self.mass * _remaining(now), "kg")}
+
+    def moving_mass(self, now: Now) -> Array:
+        return self.mass * jnp.maximum(_remaining(now), _LEAST_SHARE)
+
+    def fade(self, now: Now) -> Array:
+        """The share of its stiffness and damping that still acts."""
+        return jnp.clip(_remaining(now), _LEAST_SHARE, FADING_SHARE) / FADING_SHARE
+
+
+class SpringMass(AbstractSlosh):
+    """A point mass on a spring and a damper, which slides along one axis."""
+
+    stiffness: Value = fields.number("N/m", "Of the spring", default=0.0, at_least=0)
+    position: Value = fields.vector("m", "Where the spring is slack")
+    axis: Value = fields.direction("Along which it slides")
+    displacement: Value = fields.number("m", "At the start", default=0.0)
+    rate: Value = fields.number("m/s", "At the start", default=0.0)
+
+    def initial_state(self) -> State:
+        return State(q=self.displacement, u=self.rate)
+
+    def bodies(self, now: Now) -> Body:
+        return Body(self.moving_mass(now), self.position + now.q * self.axis)
+
+    def potential(self, now: Now) -> Array:
+        return self.fade(now) * self.stiffness * now.q**2 / 2
+
+    def forces(self, now: Now) -> Array:
+        return -self.fade(now) * self.damping * now.u
+
+    def outputs(self, now: Now) -> dict[str, Any]:
+        motion = {"displacement": Output(now.q[0], "m"), "rate": Output(now.u[0], "m/s")}
+        return super().outputs(now) | motion
+
+
+class SphericalPendulum(AbstractSlosh):
+    """A point mass on a massless rod, free to swing all the way round.
+
+    Its coordinates are a quaternion whose z axis is the rod, and its speeds the turning rates
+    about the other two axes. Unlike two angles, these have no pole.
+    """
+
+    length: Value = fields.number("m", "From the pivot to the bob", above=0)
+    position: Value = fields.vector("m", "Of the pivot")
+    direction: Value = fields.direction("From the pivot to the bob, at the start")
+    direction_rate: Value = fields.vector(
+        "rad/s", "Of that unit vector, seen from the parent; only its part across the rod counts"
+    )
+
+    def initial_state(self) -> State:
+        q = quaternion_towards(self.direction)
+        x_rate, y_rate, _ = apply_transpose(rotation_matrix(q), self.direction_rate)
+        return State(q=q, u=[-y_rate, x_rate])
+
+    def coordinate_rate(self, q: Array, u: Array) -> Array:
+        return quaternion_rate(q, jnp.append(u, 0.0))
+
+    def bodies(self, now: Now) -> Body:
+        return Body(self.moving_mass(now), self.position + self.length * _rod(now.q))
+
+    def forces(self, now: Now) -> Array:
+        return -self.fade(now) * self.damping * self.length**2 * now.u
+
+    def outputs(self, now: Now) -> dict[str, Any]:
+        return super().outputs(now) | {"direction": _rod(now.q)}
+
+
+def _remaining(now: Now) -> Any:
+    return now.tanks[0].remaining if now.tanks else 1.0
+
+
+def _rod(q: Array) -> Array:
+    return rotation_matrix(q)[:, 2]

@@ -1,0 +1,37 @@
+"""The part of a tank's liquid that does not slosh."""
+
+from typing import Any, ClassVar
+
+import jax.numpy as jnp
+import numpy as np
+
+from vmsim.dynamics.effector import AbstractEffector, Body, Now, Outflow, Output
+from vmsim.parameters import fields
+from vmsim.parameters.fields import Value
+
+
+class Tank(AbstractEffector):
+    """Liquid that moves with its parent. It drains in proportion with its slosh masses."""
+
+    model: str = fields.choice("How the liquid is spread as it drains", "constant_volume")
+    mass: Value = fields.number("kg", "The part that does not slosh", default=0.0, at_least=0)
+    radius: Value = fields.number("m", "Inner radius", default=0.0, at_least=0)
+    position: Value = fields.vector("m", "Of its center")
+    leak: Value = fields.number(
+        "kg/s", "Lost without thrust, until it is dry", default=0.0, at_least=0, input=True
+    )
+
+    is_tank: ClassVar[bool] = True
+
+    def liquid(self) -> Any:
+        return self.mass
+
+    def bodies(self, now: Now) -> Body:
+        mass = self.mass * now.tanks[0].remaining
+        return Body(mass, self.position, inertia=0.4 * mass * self.radius**2 * np.eye(3))
+
+    def outflows(self, now: Now) -> tuple[Outflow, ...]:
+        return (Outflow(jnp.where(now.tanks[0].dry, 0.0, self.leak)),)
+
+    def outputs(self, now: Now) -> dict[str, Any]:
+        return {"mass": Output(self.mass * now.tanks[0].remaining, "kg")}

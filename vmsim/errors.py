@@ -1,0 +1,66 @@
+"""The errors that vmsim raises on purpose. The command prints them without a traceback."""
+
+import difflib
+import json
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+_UNSET: Any = object()
+_LONGEST_VALUE = 120
+
+
+class VmsimError(Exception):
+    """Something that the user can put right; the message says how."""
+
+
+class SimulationError(VmsimError, RuntimeError):
+    """A run that could not be finished."""
+
+
+class Problem(NamedTuple):
+    """One fault in the input. It reads `place = value reason`."""
+
+    place: str
+    reason: str
+    value: Any = _UNSET
+
+    def __str__(self) -> str:
+        value = "" if self.value is _UNSET else f" = {show(self.value)}"
+        return f"{self.place}{value} {self.reason}".strip()
+
+
+class InputError(VmsimError, ValueError):
+    """Input that cannot be used, with one line for each fault found."""
+
+    def __init__(self, *problems: Problem) -> None:
+        super().__init__(*problems)
+        self.problems = problems
+
+    def __str__(self) -> str:
+        return "\n".join(map(str, self.problems))
+
+    def within(self, prefix: str) -> "InputError":
+        """The same faults, each with `prefix` before its place."""
+        return InputError(*(p._replace(place=prefix + p.place) for p in self.problems))
+
+
+def show(value: Any) -> str:
+    """A value as it would be typed in a scenario file."""
+    try:
+        text = json.dumps(value, ensure_ascii=False, default=lambda array: array.tolist())
+    except (TypeError, ValueError, AttributeError):
+        text = str(value)
+    text = text.replace("Infinity", "inf").replace("NaN", "nan")
+    return text if len(text) <= _LONGEST_VALUE else text[:_LONGEST_VALUE] + "..."
+
+
+def suggest(word: str, known: Iterable[str], label: str) -> str:
+    """The remedy for an unknown name: the nearest known one, and the list if it is short."""
+    names = list(known)
+    by_lower_case = {name.lower(): name for name in names}
+    close = difflib.get_close_matches(str(word).lower(), by_lower_case, n=1)
+    guess = f"Did you mean {show(by_lower_case[close[0]])}? " if close else ""
+    if close and len(names) > 16:
+        return guess.strip()
+    listed = ", ".join(map(show, names[:40])) + (", ..." if len(names) > 40 else "")
+    return f"{guess}{label}: {listed or 'none'}."

@@ -1,0 +1,171 @@
+"""Scenario files: TOML whose tables are the same classes that Python users build."""
+
+import os
+import re
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tomli_w
+
+from vmsim.dynamics.effector import AbstractEffector
+from vmsim.dynamics.hub import Hub, Initial
+from vmsim.effectors.force import Force
+from vmsim.effectors.slosh import SphericalPendulum, SpringMass
+from vmsim.effectors.tank import Tank
+from vmsim.effectors.thruster import Thruster
+from vmsim.environment.gravity import PointGravity, UniformGravity
+from vmsim.errors import InputError, Problem, suggest
+from vmsim.files.atomic import write_text
+from vmsim.files.text import read_text
+from vmsim.parameters.component import AbstractComponent
+from vmsim.parameters.specs import Choice, Number
+from vmsim.parameters.units import BadValueError
+from vmsim.simulation.run import Run
+from vmsim.simulation.scenario import Scenario
+
+Types = Mapping[str, type[AbstractComponent]]
+
+FORMAT = 1
+TABLES: Types = {"run": Run, "hub": Hub, "initial": Initial}
+GRAVITY_TYPES: Types = {"point": PointGravity, "uniform": UniformGravity}
+EFFECTOR_TYPES: Types = {
+    "tank": Tank,
+    "spring_mass": SpringMass,
+    "spherical_pendulum": SphericalPendulum,
+    "thruster": Thruster,
+    "force": Force,
+}
+_TOP_LEVEL = ("format", *TABLES, "gravity", "effectors")
+
+
+def load(
+    path: str | os.PathLike[str], *, types: Mapping[str, type[AbstractEffector]] | None = None
+) -> Scenario:
+    """Read a scenario file. `types` gives the `type` names of your own effectors."""
+    text = read_text(Path(path).expanduser())
+    try:
+        return from_tables(_parse(text), {**EFFECTOR_TYPES, **(types or {})})
+    except InputError as error:
+        raise error.within(f"{path}: ") from None
+
+
+def save(
+    scenario: Scenario,
+    path: str | os.PathLike[str],
+    *,
+    types: Mapping[str, type[AbstractEffector]] | None = None,
+) -> None:
+    """Write a scenario file that `load` reads back exactly."""
+    write_text(path, to_toml(scenario, {**EFFECTOR_TYPES, **(types or {})}))
+
+
+def from_tables(tables: dict[str, Any], types: Types) -> Scenario:
+    _check_format(tables)
+    problems = [
+        Problem(key, f"is not a known table. {suggest(key, _TOP_LEVEL, 'Tables')}")
+        for key in tables
+        if key not in _TOP_LEVEL
+    ]
+
+    def read(place: str, table: Any, kind: type[AbstractComponent] | Types) -> Any:
+        try:
+            return _read_table(place, table, kind)
+        except InputError as error:
+            problems.extend(error.problems)
+
+    parts = {name: read(name, tables.get(name, {}), kind) for name, kind in TABLES.items()}
+    if "gravity" in tables:
+        parts["gravity"] = read("gravity", tables["gravity"], GRAVITY_TYPES)
+    listed = tables.get("effectors", {})
+    if not isinstance(listed, dict):
+        problems.append(Problem("effectors", "must have names. Head each with [effectors.NAME]."))
+        listed = {}
+    effectors = {name: read(f"effectors.{name}", table, types) for name, table in listed.items()}
+    if problems:
+        raise InputError(*problems)
+    return Scenario(**parts, effectors=effectors)
+
+
+def to_toml(scenario: Scenario, types: Types = EFFECTOR_TYPES) -> str:
+    tables: dict[str, Any] = {"format": FORMAT}
+    tables |= {name: _to_table(name, getattr(scenario, name), None) for name in TABLES}
+    if scenario.gravity is not None:
+        tables["gravity"] = _to_table("gravity", scenario.gravity, GRAVITY_TYPES)
+    if effectors := scenario.effectors.items():
+        tables["effectors"] = {n: _to_table(f"effectors.{n}", e, types) for n, e in effectors}
+    return tomli_w.dumps(tables)
+
+
+def _parse(text: str) -> dict[str, Any]:
+    try:
+        return tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
+        number = re.search(r"at line (\d+)", str(error))
+        line = text.split("\n")[int(number[1]) - 1].strip()[:80] if number else ""
+        quoted = f" The line reads: {line}\n" if line else " "
+        remedy = 'Give each key once, use a point for decimals, and put text in "plain quotes".'
+        raise InputError(Problem("", f"This is not valid TOML: {error}.{quoted}{remedy}")) from None
+
+
+def _check_format(tables: dict[str, Any]) -> None:
+    if "format" not in tables:
+        raise InputError(Problem("format", f"is missing. Put format = {FORMAT} on the first line."))
+    if tables["format"] != FORMAT or isinstance(tables["format"], bool):
+        reason = f"is not one that this vmsim reads. Write format = {FORMAT}, or upgrade vmsim."
+        raise InputError(Problem("format", reason, tables["format"]))
+
+
+def _read_table(place: str, table: Any, kind: type[AbstractComponent] | Types) -> AbstractComponent:
+    if not isinstance(table, dict):
+        raise InputError(Problem(place, f"is not a table. Put its keys under [{place}].", table))
+    values = dict(table)
+    if isinstance(kind, Mapping):
+        kind = _read_type(f"{place}.type", values.pop("type", None), kind)
+    specs, defaults = kind.specs(), kind.defaults()
+    problems = [
+        Problem(key, f"is not a known key. {suggest(key, specs, 'Keys')}", values.pop(key))
+        for key in list(values)
+        if key not in specs
+    ]
+    for key, spec in specs.items():
+        if key not in values and key not in defaults:
+            form = f", as {spec.form()}" if isinstance(spec, Number) else ""
+            problems.append(Problem(key, f"is missing. Add it{form} ({spec.meaning.lower()})."))
+    if not problems:
+        return kind.build(values, place)
+    try:
+        kind.read_fields(values)
+    except InputError as error:
+        problems += error.problems
+    raise InputError(*problems).within(f"{place}.")
+
+
+def _read_type(place: str, name: Any, types: Types) -> type[AbstractComponent]:
+    if name is None:
+        raise InputError(Problem(place, f"is missing. {suggest('', types, 'Add one of')}"))
+    by_lower_case = {key.lower(): kind for key, kind in types.items()}
+    try:
+        return by_lower_case[Choice(options=tuple(by_lower_case)).read(name)]
+    except BadValueError as error:
+        raise InputError(Problem(place, str(error), name)) from None
+
+
+def _to_table(place: str, part: AbstractComponent, types: Types | None) -> dict[str, Any]:
+    table = {}
+    if types is not None:
+        names = [name for name, kind in types.items() if kind is type(part)]
+        if not names:
+            kind = type(part).__name__
+            reason = f'is a {kind}, which has no name in files. Pass types={{"name": {kind}}}.'
+            raise InputError(Problem(place, reason))
+        table["type"] = names[0]
+    for key, value in part.field_values().items():
+        if value is not None:
+            if np.asarray(value).dtype == object:
+                reason = f"is a {type(value).__name__}, which a file cannot hold. Use a name."
+                raise InputError(Problem(f"{place}.{key}", reason))
+            table[key] = np.asarray(value).tolist()
+    return table

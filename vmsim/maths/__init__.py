@@ -1,0 +1,1 @@
+"""Vectors, rotations, orbits and small solves. Every function broadcasts over leading axes."""

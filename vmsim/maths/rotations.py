@@ -1,0 +1,89 @@
+"""Quaternions (w, x, y, z, turning body vectors into the parent's axes), matrices and MRPs."""
+
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from vmsim.maths.vectors import cross, dot, norm, outer, skew, unit
+
+
+def multiply(a: Array, b: Array) -> Array:
+    """The Hamilton product: the turn `b`, then the turn `a`."""
+    scalar = a[..., :1] * b[..., :1] - dot(a[..., 1:], b[..., 1:])[..., None]
+    vector = a[..., :1] * b[..., 1:] + b[..., :1] * a[..., 1:] + cross(a[..., 1:], b[..., 1:])
+    return jnp.concatenate([scalar, vector], -1)
+
+
+def conjugate(quaternion: Array) -> Array:
+    return quaternion * np.array([1.0, -1.0, -1.0, -1.0])
+
+
+def quaternion_rate(quaternion: Array, omega: Array) -> Array:
+    """The rate of a quaternion whose body turns at `omega`, in the body's axes."""
+    w, vector = quaternion[..., :1], quaternion[..., 1:]
+    return 0.5 * jnp.concatenate(
+        [-dot(vector, omega)[..., None], w * omega + cross(vector, omega)], -1
+    )
+
+
+def rotation_matrix(quaternion: Any) -> Array:
+    """The matrix that turns body vectors into the parent's axes.
+
+    The quaternion's length does not matter, so an integrator's drift in it does no harm.
+    """
+    quaternion = jnp.asarray(quaternion, float)
+    w, vector = quaternion[..., 0, None, None], quaternion[..., 1:]
+    scale = 2 / dot(quaternion, quaternion)[..., None, None]
+    square = outer(vector, vector) - dot(vector, vector)[..., None, None] * np.eye(3)
+    return np.eye(3) + scale * (square + w * skew(vector))
+
+
+def rotation_about(axis: Any, angle: Any) -> Array:
+    """The matrix of a right-handed turn about a unit `axis` (Rodrigues' formula)."""
+    axis, angle = jnp.asarray(axis, float), jnp.asarray(angle, float)[..., None, None]
+    along = outer(axis, axis)
+    return along + jnp.cos(angle) * (np.eye(3) - along) + jnp.sin(angle) * skew(axis)
+
+
+def quaternion_from_matrix(matrix: Any) -> Array:
+    """The quaternion, with w >= 0, of a rotation matrix."""
+    m = jnp.asarray(matrix, float)
+    trace = jnp.trace(m, axis1=-2, axis2=-1)[..., None]
+    twist = jnp.stack([m[..., j, i] - m[..., i, j] for i, j in ((1, 2), (2, 0), (0, 1))], -1)
+    block = m + jnp.swapaxes(m, -1, -2) + (1 - trace[..., None]) * np.eye(3)
+    # This is 4 q q^T. Its row with the largest diagonal entry is the best-conditioned multiple of q.
+    first = jnp.concatenate([1 + trace, twist], -1)[..., None, :]
+    rows = jnp.concatenate([first, jnp.concatenate([twist[..., None], block], -1)], -2)
+    best = jnp.argmax(jnp.diagonal(rows, axis1=-2, axis2=-1), -1)
+    quaternion = unit(jnp.take_along_axis(rows, best[..., None, None], -2)[..., 0, :])
+    return jnp.where(quaternion[..., :1] < 0, -quaternion, quaternion)
+
+
+def quaternion_towards(direction: Array) -> Array:
+    """A turn that takes z to the unit vector `direction`, with finite derivatives everywhere."""
+    x, y, z = jnp.moveaxis(direction, -1, 0)
+    zero = jnp.zeros_like(z)
+    upper, lower = jnp.stack([1 + z, -y, x, zero], -1), jnp.stack([-y, 1 - z, zero, x], -1)
+    return unit(jnp.where(z[..., None] >= 0, upper, lower))
+
+
+def angle_between(a: Any, b: Any) -> Array:
+    """The angle, 0 to pi, of the turn between two attitudes given as quaternions."""
+    turn = multiply(conjugate(jnp.asarray(a, float)), jnp.asarray(b, float))
+    return 2 * jnp.arctan2(norm(turn[..., 1:]), jnp.abs(turn[..., 0]))
+
+
+def mrp_from_quaternion(quaternion: Any) -> Array:
+    """Modified Rodrigues parameters, switched to the shadow set so that they stay within 1."""
+    quaternion = unit(jnp.asarray(quaternion, float))
+    quaternion = jnp.where(quaternion[..., :1] < 0, -quaternion, quaternion)
+    return quaternion[..., 1:] / (1 + quaternion[..., :1])
+
+
+def quaternion_from_mrp(mrp: Any) -> Array:
+    """The unit quaternion of modified Rodrigues parameters of either set."""
+    mrp = jnp.asarray(mrp, float)
+    square = dot(mrp, mrp)[..., None]
+    return jnp.concatenate([1 - square, 2 * mrp], -1) / (1 + square)

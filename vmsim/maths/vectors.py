@@ -1,0 +1,79 @@
+"""Small products and solves, written so that XLA keeps a whole step in one kernel.
+
+Products are a multiplication and a sum on whole arrays. `@` and LAPACK become library calls that
+cost more than the arithmetic, and formulas by component make XLA repeat their inputs' work.
+"""
+
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+_LARGEST_UNROLLED = 12
+
+
+def dot(a: Any, b: Any) -> Array:
+    return (a * b).sum(-1)
+
+
+def cross(a: Any, b: Any) -> Array:
+    return jnp.cross(a, b)
+
+
+def outer(a: Any, b: Any) -> Array:
+    return a[..., :, None] * b[..., None, :]
+
+
+def transpose(matrix: Any) -> Array:
+    return jnp.swapaxes(matrix, -1, -2)
+
+
+def apply(matrix: Any, vector: Any) -> Array:
+    """`matrix @ vector`."""
+    return (matrix * vector[..., None, :]).sum(-1)
+
+
+def apply_transpose(matrix: Any, vector: Any) -> Array:
+    """`matrix.T @ vector`."""
+    return (matrix * vector[..., :, None]).sum(-2)
+
+
+def product(a: Any, b: Any) -> Array:
+    """`a @ b` for matrices."""
+    return (a[..., :, :, None] * b[..., None, :, :]).sum(-2)
+
+
+def skew(a: Any) -> Array:
+    """The matrix that takes `b` to `cross(a, b)`."""
+    return cross(np.eye(3), a[..., None, :])
+
+
+def norm(a: Any) -> Array:
+    """The length of a vector, with a derivative of zero, not NaN, where it vanishes."""
+    square = dot(a, a)
+    return jnp.where(square == 0, 0.0, jnp.sqrt(jnp.where(square == 0, 1.0, square)))
+
+
+def unit(a: Any) -> Array:
+    return a / jnp.sqrt(dot(a, a))[..., None]
+
+
+def divide(a: Any, b: Any) -> Array:
+    """`a / b`, and zero with finite derivatives where `b` is zero."""
+    return jnp.where(b == 0, 0.0, a / jnp.where(b == 0, 1.0, b))
+
+
+def solve(matrix: Array, right: Array) -> Array:
+    """`matrix^-1 right` for a positive definite matrix, which needs no pivoting."""
+    size = matrix.shape[-1]
+    if size == 1:
+        return right / matrix
+    if size > _LARGEST_UNROLLED:
+        return jnp.linalg.solve(matrix, right)
+    rows = jnp.concatenate([matrix, right], -1)
+    for i in range(size):
+        pivot = rows[..., i, 1:] / rows[..., i, :1]
+        is_pivot = (np.arange(size) == i)[:, None]
+        rows = jnp.where(is_pivot, pivot[..., None, :], rows[..., 1:] - outer(rows[..., 0], pivot))
+    return rows

@@ -1,0 +1,94 @@
+"""The base of everything that a scenario is made of."""
+
+import copy
+import dataclasses
+from collections.abc import Iterator, Mapping
+from typing import Any, Self
+
+import equinox as eqx
+
+from vmsim.errors import InputError, Problem
+from vmsim.parameters.specs import Number, Spec, is_traced
+from vmsim.parameters.units import BadValueError
+
+
+class AbstractComponent(eqx.Module):
+    """An immutable set of parameters, converted to SI and checked when it is built."""
+
+    def __post_init__(self) -> None:
+        try:
+            values = self.read_fields(self.field_values())
+            for name, value in values.items():
+                object.__setattr__(self, name, value)
+            if not is_traced(values) and (problems := list(self.problems())):
+                raise InputError(*problems)
+        except InputError as error:
+            raise error.within(f"{type(self).__name__}.") from None
+
+    def problems(self) -> Iterator[Problem]:
+        """Faults that involve several fields. It is called only on concrete values."""
+        return iter(())
+
+    @classmethod
+    def specs(cls) -> dict[str, Spec]:
+        """Each field's declaration. One declared as a plain float is a number without a unit."""
+        return {field.name: _spec(field) for field in dataclasses.fields(cls)}
+
+    @classmethod
+    def defaults(cls) -> dict[str, Any]:
+        """The default of each field that has one."""
+        fields = dataclasses.fields(cls)
+        return {f.name: f.default for f in fields if f.default is not dataclasses.MISSING}
+
+    @classmethod
+    def read_fields(cls, values: Mapping[str, Any]) -> dict[str, Any]:
+        """Convert and check values of this class's fields, and report every bad one."""
+        specs, defaults, read, problems = cls.specs(), cls.defaults(), {}, []
+        for name, value in values.items():
+            try:
+                left_out = value is None and defaults.get(name, ...) is None
+                read[name] = None if left_out else specs[name].read(value)
+            except BadValueError as error:
+                shown = () if is_traced(value) else (value,)
+                problems.append(Problem(name, str(error), *shown))
+        if problems:
+            raise InputError(*problems)
+        return read
+
+    @classmethod
+    def build(cls, values: Mapping[str, Any], place: str) -> Self:
+        """Like the constructor, but its errors name `place` instead of the class."""
+        try:
+            return cls(**values)
+        except InputError as error:
+            renamed = (p._replace(place=p.place.partition(".")[2]) for p in error.problems)
+            raise InputError(*renamed).within(f"{place}.") from None
+
+    def field_values(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
+
+    def replace_unchecked(self, **values: Any) -> Self:
+        """A copy with other values, as they are: they may be stacked or traced."""
+        other = copy.copy(self)
+        for name, value in values.items():
+            object.__setattr__(other, name, value)
+        return other
+
+    def canonical(self) -> Self:
+        """A copy with directions scaled and inertias symmetric again.
+
+        JAX rebuilds a component without its constructor, so a gradient with respect to a whole
+        scenario would otherwise include changes that no valid scenario can make.
+        """
+        specs, values = self.specs(), self.field_values().items()
+        return self.replace_unchecked(
+            **{name: specs[name].canonical(value) for name, value in values if value is not None}
+        )
+
+
+def _spec(field: dataclasses.Field[Any]) -> Spec:
+    if "spec" in field.metadata:
+        return field.metadata["spec"]
+    kind = getattr(field.type, "__name__", str(field.type))
+    is_number = kind.rpartition(".")[2] in ("float", "Array", "ndarray")
+    return Number(shape=None) if is_number and not field.metadata.get("static") else Spec()

@@ -1,0 +1,89 @@
+"""Declare a component's fields. One with no default is required; one with None is optional."""
+
+import math
+from dataclasses import MISSING
+from typing import Any, TypeAlias
+
+import equinox as eqx
+
+from vmsim.parameters import specs
+
+Value: TypeAlias = Any
+"""A float64 array once stored. It may be given as numbers, text with a unit, or a tracer."""
+
+
+def declare(spec: specs.Spec, default: Any = MISSING, *, static: bool = False) -> Any:
+    return eqx.field(default=default, static=static, kw_only=True, metadata={"spec": spec})
+
+
+def number(
+    unit: str = "",
+    meaning: str = "",
+    *,
+    default: Any = MISSING,
+    shape: tuple[int, ...] | None = (),
+    at_least: float = -math.inf,
+    above: float = -math.inf,
+    at_most: float = math.inf,
+    input: bool = False,
+) -> Any:
+    """A number in an SI `unit`. With `input`, another effector may command it during a run."""
+    spec = specs.Number(
+        unit=unit,
+        meaning=meaning,
+        shape=shape,
+        at_least=at_least,
+        above=above,
+        at_most=at_most,
+        input=input,
+    )
+    return declare(spec, default)
+
+
+def vector(
+    unit: str = "", meaning: str = "", *, default: Any = (0.0, 0.0, 0.0), input: bool = False
+) -> Any:
+    """Three numbers, zero unless given."""
+    return number(unit, meaning, default=default, shape=(3,), input=input)
+
+
+def direction(meaning: str = "", *, default: Any = MISSING) -> Any:
+    """Three numbers, scaled to length one."""
+    return declare(specs.UnitVector(meaning=meaning, shape=(3,)), default)
+
+
+def quaternion(meaning: str = "") -> Any:
+    """A quaternion w, x, y, z, scaled to length one; the identity unless given."""
+    return declare(specs.UnitVector(meaning=meaning, shape=(4,)), (1.0, 0.0, 0.0, 0.0))
+
+
+def inertia(meaning: str = "") -> Any:
+    """Three principal moments or a 3 x 3 matrix that a real body could have; zero unless given."""
+    return declare(specs.Inertia(unit="kg m^2", meaning=meaning, shape=(3, 3)), (0.0, 0.0, 0.0))
+
+
+def intervals(meaning: str = "") -> Any:
+    """Optional rows of [on, off] times."""
+    spec = specs.Intervals(unit="s", meaning=meaning, shape=None, at_least=0, infinite=True)
+    return declare(spec, None)
+
+
+def setting(unit: str, meaning: str, *, default: Any = MISSING, whole: bool = False) -> Any:
+    """A positive number that is part of the structure: changing it recompiles."""
+    spec = specs.Setting(unit=unit, meaning=meaning, above=0, whole=whole)
+    return declare(spec, default, static=True)
+
+
+def choice(meaning: str, *options: str) -> Any:
+    """One of `options`; the first unless given."""
+    return declare(specs.Choice(meaning=meaning, options=options), options[0], static=True)
+
+
+def flag(meaning: str = "") -> Any:
+    """True or false; false unless given."""
+    return declare(specs.Flag(meaning=meaning), False, static=True)
+
+
+def reference(meaning: str = "", *, default: Any = MISSING) -> Any:
+    """The name of another effector."""
+    return declare(specs.Reference(meaning=meaning), default, static=True)

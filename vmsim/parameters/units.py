@@ -1,0 +1,58 @@
+"""Text such as "100 lbf" to a plain SI number. pint only parses; it never reaches the dynamics."""
+
+import functools
+import re
+from typing import Any
+
+_NUMBER = r"[-+]?(?:(?:\d+(?:_\d+)*\.?\d*|\.\d+)(?:e[-+]?\d+)?|inf(?:inity)?\b)"
+_QUANTITY = re.compile(rf"\s*({_NUMBER})\s*(.*?)\s*", re.IGNORECASE | re.DOTALL)
+_POWER = re.compile(r"(?:\^|\*\*)\s*-?\d(?![\d.]|\s*(?:\^|\*\*))")
+_UNIT_NAMES = re.compile(r"(?:1\s*/)?(?:[^\W\d]|[\s*/·⋅°%⁻()])*")
+
+
+class BadValueError(Exception):
+    """Why a value is refused. The caller adds the place and the value."""
+
+
+def to_si(text: str, unit: str) -> float:
+    """The value of `text` in `unit`, which is an SI unit, or empty for a pure number."""
+    example = f'"2.5 {unit}"' if unit else "2.5"
+    if "," in text:
+        raise BadValueError(
+            "has a comma, which could mark decimals or thousands. "
+            f"Use a point for decimals and nothing for thousands, as in {example}."
+        )
+    match = _QUANTITY.fullmatch(text.replace("\N{MINUS SIGN}", "-"))
+    # pint would evaluate arithmetic in the unit, and so read "1 500 kg" as 500 kg.
+    if not match or not _UNIT_NAMES.fullmatch(_POWER.sub("", match[2])):
+        raise BadValueError(f"is not a number with a unit. Write it like {example}.")
+    return float(match[1]) * (_factor(match[2], unit) if match[2] else 1.0)
+
+
+@functools.cache
+def _factor(given: str, wanted: str) -> float:
+    registry = _registry()
+    remedy = f"Use {wanted} or a unit that converts to it." if wanted else "Give a plain number."
+    try:
+        quantity = registry.Quantity(1.0, re.sub(r"^/", "1/", given.replace("⋅", "*")))
+    except Exception:  # pint's parser raises half a dozen unrelated types.
+        raise BadValueError(f'has the unknown unit "{given}". {remedy}') from None
+    target = registry.Quantity(1.0, wanted)
+    if not quantity.is_compatible_with(target) or (_is_angular(quantity) and "rad" not in wanted):
+        raise BadValueError(f"is in {quantity.units}, which is the wrong kind of unit. {remedy}")
+    if "rad" in wanted and "hertz" in str(quantity.units):
+        raise BadValueError(
+            "is in hertz, which could mean turns or radians per second. Use rad/s, deg/s or rpm."
+        )
+    return float(quantity.to(target.units).magnitude)
+
+
+def _is_angular(quantity: Any) -> bool:
+    return "radian" in str(quantity.to_root_units().units)
+
+
+@functools.cache
+def _registry() -> Any:
+    import pint  # Half a second that files with plain numbers need not pay.
+
+    return pint.UnitRegistry()

@@ -1,0 +1,69 @@
+"""Process-wide JAX settings. They are made without importing JAX, so that the command starts fast."""
+
+import os
+import sys
+from pathlib import Path
+
+import platformdirs
+
+from vmsim.errors import VmsimError
+
+_EXTRA_OPTIONS = "--xla_backend_extra_options="
+# Below this size XLA compiles a loop on the CPU as one kernel. Above it, the loop is dispatched
+# operation by operation, which is 15 times slower for a model this small.
+_ONE_KERNEL = "xla_cpu_small_while_loop_byte_threshold"
+
+
+def configure() -> None:
+    """Turn on 64-bit floats, whole-loop kernels and the compile cache. The user's choices stay."""
+    os.environ["XLA_FLAGS"] = with_one_kernel_loops(os.environ.get("XLA_FLAGS", ""))
+    _set_option("jax_enable_x64", True)
+    if not _get_option("jax_compilation_cache_dir") and (folder := _cache_folder()):
+        _set_option("jax_compilation_cache_dir", str(folder))
+        if "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS" not in os.environ:
+            _set_option("jax_persistent_cache_min_compile_time_secs", 0.25)
+
+
+def with_one_kernel_loops(flags: str) -> str:
+    """Add our option to `XLA_FLAGS`. XLA keeps only the last list of extra options, so join it."""
+    if _ONE_KERNEL in flags:
+        return flags
+    ours = f"{_ONE_KERNEL}={2**40}"
+    before, found, after = flags.rpartition(_EXTRA_OPTIONS)
+    if not found:
+        return f"{flags} {_EXTRA_OPTIONS}{ours}".strip()
+    quote = after[0] if after.startswith(("'", '"')) else ""
+    return f"{before}{found}{quote}{ours},{after.removeprefix(quote)}"
+
+
+def require_64_bits() -> None:
+    """Refuse to go on in single precision, in which an orbit is resolved to half a meter."""
+    if not _get_option("jax_enable_x64"):
+        raise VmsimError(
+            "vmsim needs 64-bit floats, but they were turned off after it was imported. "
+            'Call jax.config.update("jax_enable_x64", True).'
+        )
+
+
+def _cache_folder() -> Path | None:
+    chosen = os.environ.get("VMSIM_CACHE", platformdirs.user_cache_dir("vmsim"))
+    if chosen in ("", "off"):
+        return None
+    try:
+        Path(chosen).mkdir(parents=True, exist_ok=True)
+    except OSError:
+        return None  # A read-only home costs compile time and nothing else.
+    return Path(chosen)
+
+
+def _get_option(name: str) -> object:
+    if jax := sys.modules.get("jax"):
+        return getattr(jax.config, name)
+    return os.environ.get(name.upper())
+
+
+def _set_option(name: str, value: object) -> None:
+    if jax := sys.modules.get("jax"):
+        jax.config.update(name, value)
+    else:
+        os.environ[name.upper()] = str(value)

@@ -1,0 +1,62 @@
+"""Finding the next switch, with a time that has the right derivative.
+
+A condition's zero is found by Newton's method, whose iterations are the integrator's own steps:
+each step ends where the condition is predicted to vanish. The last one is too short to change the
+state, and gives the time its derivative by the implicit function theorem.
+"""
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from vmsim.dynamics.system import AbstractSystem
+
+# How far back, in tolerances, a step may go to a zero that it has just passed.
+_LONGEST_RETURN = 1e3
+
+
+class Plan(NamedTuple):
+    """The first time at which a step must end."""
+
+    time: Array
+    due: Array
+    """Marks the switch to make on arrival. None is marked if the time is only a prediction."""
+    conditions: Array
+    rising: Array
+
+
+def plan_ahead(system: AbstractSystem, time: Array, state: Any, held: Any, tolerance: float) -> Plan:
+    scheduled = system.schedule(time, state, held)
+    values = system.conditions(time, state, held)
+    rates = system.condition_rates(time, state, held)
+    # A zero further off than this is not worth dividing for: the quotient's derivative overflows.
+    falling = rates * 1e30 < -jnp.abs(values)
+    wait = jnp.where(falling, values, 1.0) / jnp.where(falling, -rates, 1.0)
+    wait = jnp.where(wait < -_LONGEST_RETURN * tolerance, 0.0, wait)
+    times = jnp.concatenate(
+        [
+            jnp.where(scheduled < time - tolerance, time, scheduled),
+            jnp.where(falling, time + wait, jnp.inf),
+        ]
+    )
+    certain = jnp.concatenate([jnp.ones(len(scheduled), bool), wait <= tolerance])
+    # One switch at a time, even at a tie, since each time has a derivative of its own.
+    first = jnp.arange(len(times)) == _first_minimum(jax.lax.stop_gradient(times))
+    earliest = jnp.where(first, times, 0.0).sum() if len(times) else jnp.full((), jnp.inf)
+    return Plan(earliest, first & certain, values, rates > 0)
+
+
+def share_before_crossing(plan: Plan, conditions: Array) -> Array:
+    """The share of a step that lies before the first zero that it passed; 1 if it passed none."""
+    before = plan.conditions
+    crossed = ((before > 0) | plan.rising) & (conditions < 0) & (conditions < before)
+    secant = jnp.where(plan.rising, 0.5, before / (before - conditions))
+    return jnp.where(crossed, secant, 1.0).min(initial=1.0)
+
+
+def _first_minimum(values: Array) -> Array:
+    """Like `argmin`, but a NaN wins, and there may be no values."""
+    lowest = (values == values.min(initial=jnp.inf)) | jnp.isnan(values)
+    return jnp.where(lowest, jnp.arange(len(values)), len(values)).min(initial=len(values))

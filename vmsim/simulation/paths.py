@@ -1,0 +1,65 @@
+"""Parameter paths: "engine.thrust", one component as "initial.omega.x", or "engine.burns[0,1]"."""
+
+import re
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+
+from vmsim.errors import InputError, Problem, suggest
+from vmsim.parameters.component import AbstractComponent
+from vmsim.parameters.specs import Inertia, Number, Spec, is_traced
+from vmsim.parameters.units import BadValueError
+
+_PATH = re.compile(r"(?:effectors\.)?([^.\[]+)\.([^.\[]+)(?:\.(\w+)|((?:\[[-\d\s,]+\])+))?")
+
+
+class Address(NamedTuple):
+    part: str
+    field: str
+    index: tuple[int, ...] | None
+
+
+def component_names(shape: tuple[int, ...]) -> dict[str, tuple[int, ...]]:
+    """The suffix of each entry of an array: x, y, z; w, x, y, z; xx to zz; or else its index."""
+    letters = {(3,): "xyz", (3, 3): "xyz", (4,): "wxyz"}.get(shape)
+    return {
+        "".join(letters[i] for i in index) if letters else "_".join(map(str, index)): index
+        for index in np.ndindex(shape)
+    }
+
+
+def resolve(parts: Mapping[str, AbstractComponent], path: str) -> Address:
+    match = _PATH.fullmatch(path.strip()) if isinstance(path, str) else None
+    if not match or match[1] not in parts or match[2] not in parts[match[1]].specs():
+        known = [f"{name}.{field}" for name, part in parts.items() for field in part.specs()]
+        raise InputError(Problem(f'"{path}"', f"is not a parameter. {suggest(path, known, 'Paths')}"))
+    part, field, suffix, brackets = match.groups()
+    if suffix is None and brackets is None:
+        return Address(part, field, None)
+    shape = np.shape(getattr(parts[part], field))
+    names = component_names(shape) if shape else {}
+    index = names.get(suffix) if suffix else tuple(map(int, re.findall(r"-?\d+", brackets)))
+    if not index or len(index) > len(shape) or any(not -n <= i < n for i, n in zip(index, shape, strict=False)):
+        remedy = f"Its shape is {shape}, indexed from 0." if shape else "It is not an array."
+        if suffix and names:
+            remedy = suggest(suffix, names, "Components")
+        raise InputError(Problem(f'"{path}"', f"is not a component of {part}.{field}. {remedy}"))
+    return Address(part, field, index)
+
+
+def with_entry(spec: Spec, array: Any, index: tuple[int, ...], value: Any, path: str) -> Any:
+    """A copy of a parameter's array with one entry or row changed."""
+    try:
+        entry = Number(unit=spec.unit, shape=np.shape(array[index]), infinite=True).read(value)
+    except BadValueError as error:
+        raise InputError(Problem(path, str(error), *(() if is_traced(value) else (value,)))) from None
+    mirrored = isinstance(spec, Inertia) and len(index) == 2
+    for place in (index, index[::-1]) if mirrored else (index,):
+        if is_traced((array, entry)):
+            array = jnp.asarray(array).at[place].set(entry)
+        else:
+            array = np.array(array)
+            array[place] = entry
+    return array

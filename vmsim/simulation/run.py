@@ -1,0 +1,81 @@
+"""How long a scenario runs, and how it is integrated."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import diffrax
+import numpy as np
+
+from vmsim.errors import Problem
+from vmsim.parameters import fields
+from vmsim.parameters.component import AbstractComponent
+from vmsim.parameters.specs import Choice
+from vmsim.simulation.solvers import SOLVERS
+
+DEFAULT_TOLERANCE = 1e-11
+MOST_SAMPLES = 2_000_000
+MOST_FIXED_STEPS = 1_000_000_000
+_DEFAULT_INTERVALS = 200
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Solver(Choice):
+    def read(self, value: Any) -> Any:
+        return value if isinstance(value, diffrax.AbstractSolver) else super().read(value)
+
+
+class Run(AbstractComponent):
+    """The settings of a run. They are structure, so changing one recompiles."""
+
+    duration: float = fields.setting("s", "The run starts at time zero")
+    sample: float | None = fields.setting(
+        "s", "Between outputs; a 200th of the duration if left out", default=None
+    )
+    solver: Any = fields.declare(
+        _Solver(
+            meaning="In Python, any diffrax solver too; rk4 if there is a step, else dopri8",
+            options=tuple(SOLVERS),
+        ),
+        default=None,
+        static=True,
+    )
+    step: float | None = fields.setting("s", "The longest step of a fixed-step run", default=None)
+    rtol: float | None = fields.setting("", "Relative tolerance; 1e-11 if left out", default=None)
+    atol: float | None = fields.setting("", "Absolute tolerance; 1e-11 if left out", default=None)
+    max_steps: int | None = fields.setting(
+        "", "The most steps between two samples; sized from the run if left out", default=None, whole=True
+    )
+    mass_flow: str = fields.choice("How draining enters the equations", "instantaneous")
+
+    def problems(self) -> Iterator[Problem]:
+        if self.step is None and not isinstance(self.chosen_solver(), diffrax.AbstractAdaptiveSolver):
+            reason = 'has no error estimate to choose steps by. Give a step, or use "dopri8".'
+            yield Problem("solver", reason, self.solver)
+        if self.step is not None and (self.rtol, self.atol) != (None, None):
+            reason = "asks for fixed steps, but a tolerance asks for adaptive ones. Remove one."
+            yield Problem("step", reason, self.step)
+        for name, most in (("sample", MOST_SAMPLES), ("step", MOST_FIXED_STEPS)):
+            value = getattr(self, name)
+            if value is not None and self.duration / value > most:
+                least = self.duration / most
+                reason = f"makes more than {most:,} {name}s. Make it at least {least:.3g} s."
+                yield Problem(name, reason, value)
+
+    def chosen_solver(self) -> diffrax.AbstractSolver:
+        solver = self.solver or ("dopri8" if self.step is None else "rk4")
+        return SOLVERS[solver]() if isinstance(solver, str) else solver
+
+    def interval(self) -> float:
+        """The longest time between two samples."""
+        return min(self.sample or self.duration / _DEFAULT_INTERVALS, self.duration)
+
+    def times(self) -> np.ndarray:
+        """The sample times: multiples of `sample`, and the end of the run."""
+        count = math.ceil(self.duration / self.interval() * (1 - 1e-12))
+        return np.append(np.arange(count) * self.interval(), self.duration)
+
+    def steps_per_sample(self) -> int:
+        """How many equal fixed steps fill the time between two samples."""
+        return 1 if self.step is None else math.ceil(self.interval() / self.step * (1 - 1e-9))

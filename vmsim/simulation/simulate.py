@@ -1,0 +1,50 @@
+"""From a scenario to its trajectory."""
+
+from collections import OrderedDict
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+
+from vmsim.dynamics.effector import Output
+from vmsim.dynamics.outputs import observe
+from vmsim.dynamics.vehicle import Vehicle
+from vmsim.errors import InputError, Problem
+from vmsim.runtime import require_64_bits
+from vmsim.simulation.failures import Verdict, judge, raise_if_failed, spoil_if_failed
+from vmsim.simulation.integrate import integrate
+from vmsim.simulation.scenario import Scenario, build_model
+from vmsim.simulation.trajectory import Trajectory
+
+
+def simulate(scenario: Scenario) -> Trajectory:
+    """Run a scenario. `jit`, `vmap`, `grad` and `jacfwd` all apply, with no extra argument.
+
+    A run that fails raises `SimulationError`. Inside `jit` or `vmap`, where it cannot, its outputs
+    and their derivatives are NaN, and `Trajectory.status` says why.
+    """
+    check_ready(scenario)
+    trajectory, verdict = _simulate(scenario)
+    raise_if_failed(verdict, scenario.run, list(scenario.effectors))
+    return trajectory
+
+
+def check_ready(scenario: Scenario) -> None:
+    require_64_bits()
+    if not isinstance(scenario, Scenario):
+        reason = f"is a {type(scenario).__name__}. Give a Scenario; vmsim.load reads one from a file."
+        raise InputError(Problem("scenario", reason))
+
+
+@eqx.filter_jit
+def _simulate(scenario: Scenario) -> tuple[Trajectory, Verdict]:
+    model, run = build_model(scenario), scenario.run
+    history = integrate(Vehicle(model), run)
+    times = jnp.asarray(run.times())
+    outputs = jax.vmap(lambda *sample: observe(model, *sample))(times, history.state, history.held)
+    dry_since = zip(model.tanks, history.held.dry_since[-1], strict=True)
+    events = OrderedDict((f"{tank}.dry", time) for tank, time in dry_since)
+    verdict = judge(model, run, history.status, history.reached, outputs)
+    outputs, events = spoil_if_failed((outputs, events), verdict, scenario)
+    outputs = {"time": Output(times, "s"), **outputs}
+    return Trajectory(outputs, events, verdict.status, history.steps), verdict

@@ -1,0 +1,84 @@
+"""The solvers that can be chosen by name."""
+
+import dataclasses
+from collections.abc import Callable
+from typing import Any, ClassVar
+
+import diffrax
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+
+class AbstractChainedRungeKutta(diffrax.AbstractSolver):
+    """An explicit method in which each stage uses the previous one alone.
+
+    The stages are a loop that carries two vectors, so the dynamics are compiled once and no table
+    of slopes is kept.
+    """
+
+    term_structure: ClassVar[Any] = diffrax.AbstractTerm
+    interpolation_cls: ClassVar[Any] = diffrax.LocalLinearInterpolation
+    nodes: ClassVar[tuple[float, ...]]
+    weights: ClassVar[tuple[float, ...]]
+
+    def order(self, terms: Any) -> int:
+        return len(self.nodes)
+
+    def init(self, terms: Any, t0: Any, t1: Any, y0: Any, args: Any) -> None:
+        return None
+
+    def func(self, terms: Any, t0: Any, y0: Any, args: Any) -> Any:
+        return terms.vf(t0, y0, args)
+
+    def step(
+        self, terms: Any, t0: Any, t1: Any, y0: Any, args: Any, solver_state: Any, made_jump: Any
+    ) -> tuple[Any, None, dict[str, Any], None, diffrax.RESULTS]:
+        def add(tree: Any, factor: Any, other: Any) -> Any:
+            return jax.tree.map(lambda a, b: a + factor * b, tree, other)
+
+        def stage(carry: tuple[Any, Any], row: Array) -> tuple[tuple[Any, Any], None]:
+            (previous, total), (node, weight) = carry, row
+            t, y = t0 + node * (t1 - t0), add(y0, node, previous)
+            change = terms.vf_prod(t, y, args, terms.contr(t0, t1))
+            return (change, add(total, weight, change)), None
+
+        zero = jax.tree.map(jnp.zeros_like, y0)
+        (_, total), _ = jax.lax.scan(stage, (zero, zero), np.c_[self.nodes, self.weights])
+        y1 = add(y0, 1.0, total)
+        return y1, None, {"y0": y0, "y1": y1}, None, diffrax.RESULTS.successful
+
+
+class Rk2(AbstractChainedRungeKutta):
+    """Heun's second-order method."""
+
+    nodes: ClassVar[tuple[float, ...]] = (0.0, 1.0)
+    weights: ClassVar[tuple[float, ...]] = (1 / 2, 1 / 2)
+
+
+class Rk4(AbstractChainedRungeKutta):
+    """The classical fourth-order method."""
+
+    nodes: ClassVar[tuple[float, ...]] = (0.0, 1 / 2, 1 / 2, 1.0)
+    weights: ClassVar[tuple[float, ...]] = (1 / 6, 1 / 3, 1 / 3, 1 / 6)
+
+
+SOLVERS: dict[str, Callable[[], diffrax.AbstractSolver]] = {
+    "euler": diffrax.Euler,
+    "rk2": Rk2,
+    "rk4": Rk4,
+    "tsit5": diffrax.Tsit5,
+    "dopri5": diffrax.Dopri5,
+    "dopri8": diffrax.Dopri8,
+}
+
+
+def with_stage_loop(solver: Any, differentiable: bool) -> diffrax.AbstractSolver:
+    """diffrax's default loop over a tableau's stages refuses forward mode; choose another."""
+    if isinstance(solver, diffrax.AbstractWrappedSolver):
+        inner = with_stage_loop(solver.solver, differentiable)
+        return dataclasses.replace(solver, solver=inner)
+    if isinstance(solver, diffrax.AbstractRungeKutta):
+        return dataclasses.replace(solver, scan_kind="bounded" if differentiable else "lax")
+    return solver

@@ -1,0 +1,17 @@
+"""How a run ended."""
+
+import enum
+
+
+class Status(enum.IntEnum):
+    """The values of `Trajectory.status`. They are stored in results, so they never change."""
+
+    OK = 0
+    DIVERGED = 1
+    """A state or an output stopped being a finite number of a physical size."""
+    TOO_MANY_STEPS = 2
+    """More than `run.max_steps` steps were needed between two samples."""
+    STALLED = 3
+    """The adaptive step shrank to the rounding of the time."""
+    STEP_TOO_LONG = 4
+    """The fixed step is beyond the stability limit for one of the effectors."""

@@ -1,0 +1,105 @@
+"""Attempting one step with a diffrax solver, at a fixed or an adaptive size."""
+
+from typing import Any, NamedTuple
+
+import diffrax
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from vmsim.simulation.run import DEFAULT_TOLERANCE, Run
+from vmsim.simulation.solvers import with_stage_loop
+
+# The first adaptive step, as a share of the time between samples. It grows tenfold per step.
+_FIRST_STEP = 1e-4
+
+
+class Memory(NamedTuple):
+    """What a solver and its step-size controller carry from step to step."""
+
+    solver: Any
+    controller: Any
+    size: Any
+
+
+class Attempt(NamedTuple):
+    y: Array
+    accurate: Array
+    memory: Memory
+
+
+class FixedSteps:
+    """Equal steps between two samples. A switch splits a step and leaves the others in place."""
+
+    def __init__(self, run: Run, term: diffrax.ODETerm, differentiable: bool) -> None:
+        self.run, self.term, self.differentiable = run, term, differentiable
+        self.solver = with_stage_loop(run.chosen_solver(), differentiable)
+
+    def begin(self, y: Array, args: Any) -> Memory:
+        return Memory(self._solver_state(y, args), None, None)
+
+    def propose(self, t: Array, start: Array, end: Array, memory: Memory) -> Array:
+        """Where the next step would end if nothing cut it short."""
+        assert self.run.step is not None
+        count = jnp.maximum(jnp.ceil((end - start) / self.run.step * (1 - 1e-9)), 1)
+        size = jnp.where(end > start, (end - start) / count, self.run.step)
+        return start + (jnp.floor((t - start) / size + 1e-6) + 1) * size
+
+    def attempt(
+        self, t0: Array, t1: Array, y: Array, args: Any, memory: Memory, jumped: Array
+    ) -> Attempt:
+        y1, _, state = self._step(t0, t1, y, args, memory, jumped)
+        return Attempt(y1, jnp.array(True), Memory(state, None, None))
+
+    def _solver_state(self, y: Array, args: Any) -> Any:
+        state = self.solver.init(self.term, 0.0, self.run.step or self.run.interval(), y, args)
+        return jax.tree.map(jnp.asarray, state)
+
+    def _step(
+        self, t0: Array, t1: Array, y: Array, args: Any, memory: Memory, jumped: Array
+    ) -> tuple[Array, Any, Any]:
+        y1, error, _, state, result = self.solver.step(
+            self.term, t0, t1, y, args, memory.solver, jumped
+        )
+        y1 = jnp.where(result == diffrax.RESULTS.successful, y1, jnp.nan)
+        return y1, error, jax.tree.map(jnp.asarray, state)
+
+
+class AdaptiveSteps(FixedSteps):
+    """Steps sized by diffrax's controller. Their sizes are constants to a derivative."""
+
+    def __init__(self, run: Run, term: diffrax.ODETerm, differentiable: bool) -> None:
+        super().__init__(run, term, differentiable)
+        self.order = self.solver.error_order(term)
+        self.controller = diffrax.PIDController(
+            rtol=run.rtol or DEFAULT_TOLERANCE, atol=run.atol or DEFAULT_TOLERANCE
+        )
+
+    def begin(self, y: Array, args: Any) -> Memory:
+        size = jnp.array(_FIRST_STEP * self.run.interval(), float)
+        _, state = self.controller.init(
+            self.term, 0.0, self.run.duration, y, size, args, self.solver.func, self.order
+        )
+        return Memory(self._solver_state(y, args), jax.tree.map(jnp.asarray, state), size)
+
+    def propose(self, t: Array, start: Array, end: Array, memory: Memory) -> Array:
+        return t + memory.size
+
+    def attempt(
+        self, t0: Array, t1: Array, y: Array, args: Any, memory: Memory, jumped: Array
+    ) -> Attempt:
+        a, b, y0, *rest = jax.lax.stop_gradient((t0, t1, y, args, memory, jumped))
+        y1, error, state = jax.lax.stop_gradient(self._step(a, b, y0, *rest))
+        error = jnp.where(jnp.isfinite(error) & jnp.isfinite(y1), error, jnp.inf)
+        span = jnp.abs(b - a)
+        accurate, start, end, _, controller, _ = self.controller.adapt_step_size(
+            0.0, span, y0, y1, None, error, self.order or 1, memory.controller
+        )
+        # A step that a sample or a switch cut short says nothing against the size proposed.
+        size = jnp.where(accurate, jnp.maximum(end - start, memory.size), end - start)
+        size = jnp.minimum(size, self.run.interval())
+        if self.differentiable:
+            # A rejected step may have overflowed, and reverse mode would turn its discarded
+            # infinities into NaN. So only a step that is known to be good is differentiated.
+            y1, _, state = self._step(t0, jnp.where(accurate, t1, t0), y, args, memory, jumped)
+        return Attempt(y1, jnp.asarray(accurate), Memory(state, controller, size))

@@ -1,0 +1,89 @@
+"""The result of a run."""
+
+from collections import OrderedDict
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import equinox as eqx
+import numpy as np
+from jax import Array
+
+from vmsim.dynamics.effector import Output
+from vmsim.errors import InputError, Problem, suggest
+from vmsim.simulation.paths import component_names
+
+
+class UnknownOutputError(InputError, KeyError):
+    """A name that a trajectory does not have."""
+
+
+class Trajectory(eqx.Module):
+    """Named outputs at the sample times, read like a dict: `trajectory["hub.omega"]`.
+
+    It is a pytree of floats alone, so that `jacfwd` and `jacrev` apply to all of it.
+    """
+
+    _outputs: Mapping[str, Output]
+    events: Mapping[str, Array]
+    """The time of each event, such as "tank.dry"; infinite if it did not happen."""
+    _status: Array
+    _steps: Array
+
+    def __init__(
+        self, outputs: Mapping[str, Output], events: Mapping[str, Any], status: Any, steps: Any
+    ) -> None:
+        self._outputs, self.events = OrderedDict(outputs), OrderedDict(events)
+        self._status, self._steps = status * 1.0, steps * 1.0
+
+    @property
+    def time(self) -> Array:
+        return self["time"]
+
+    @property
+    def status(self) -> Array:
+        """A `Status` code: 0 for a finished run. Any other run's outputs are NaN."""
+        return self._status.astype(int)
+
+    @property
+    def steps(self) -> Array:
+        """How many steps the solver tried."""
+        return self._steps.astype(int)
+
+    def __getitem__(self, name: str) -> Array:
+        """An output with time as its first axis, or one component such as "hub.omega.x"."""
+        output, index = self._find(name)
+        return output.value[(..., *index)] if index else output.value
+
+    def unit(self, name: str) -> str:
+        """The SI unit of an output; empty for a pure number."""
+        return self._find(name)[0].unit
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._outputs)
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._outputs
+
+    def keys(self) -> list[str]:
+        return list(self._outputs)
+
+    def columns(self) -> dict[str, np.ndarray]:
+        """Every output by component, with the names that trajectory.csv uses."""
+        columns = {}
+        for name in self:
+            values = np.asarray(self[name])
+            for suffix, index in self._components(name).items():
+                columns[f"{name}.{suffix}" if index else name] = values[(..., *index)]
+        return columns
+
+    def _components(self, name: str) -> dict[str, tuple[int, ...]]:
+        return component_names(self._outputs[name].value.shape[self.time.ndim :])
+
+    def _find(self, name: str) -> tuple[Output, tuple[int, ...]]:
+        if name in self._outputs:
+            return self._outputs[name], ()
+        whole, _, suffix = str(name).rpartition(".")
+        if whole in self._outputs and suffix in self._components(whole):
+            return self._outputs[whole], self._components(whole)[suffix]
+        reason = f"is not an output. {suggest(name, self._outputs, 'Outputs')}"
+        raise UnknownOutputError(Problem(f'"{name}"', reason))
