@@ -39,6 +39,7 @@ def _rate(effector: AbstractEffector, now: Now, inertia: Array | None) -> Array:
         # The larger root of s^2 + damping s + stiffness, whether the two are real or complex.
         spread = jnp.sqrt(jnp.maximum(damping**2 / 4 - stiffness, 0))
         rates.append(jnp.maximum(jnp.sqrt(jnp.maximum(stiffness, 0)), damping / 2 + spread))
-    slopes = jax.jacfwd(lambda x: floats(effector.state_rates(now._replace(x=x))))(now.x)
-    rates += [-jnp.diagonal(slopes[name][name].reshape(x.size, -1)) for name, x in now.x.items()]
+    if now.x:
+        slopes = jax.jacfwd(lambda x: floats(effector.state_rates(now._replace(x=x))))(now.x)
+        rates += [-jnp.diagonal(slopes[key][key].reshape(x.size, -1)) for key, x in now.x.items()]
     return jnp.concatenate(rates).max()
