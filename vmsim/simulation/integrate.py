@@ -83,6 +83,8 @@ class _Integrator:
         def derivative(t: Any, y: Any, held: Any) -> Array:
             return ravel_pytree(system.derivative(jnp.asarray(t, float), self.unravel(y), held))[0]
 
+        if differentiable:
+            derivative = jax.checkpoint(derivative, prevent_cse=False)
         kind = AdaptiveSteps if run.step is None else FixedSteps
         self.stepper = kind(run, diffrax.ODETerm(derivative), differentiable)
         t, yes, zero = jnp.zeros(()), jnp.array(True), jnp.zeros((), int)
