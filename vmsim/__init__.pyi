@@ -37,3 +37,13 @@ from .simulation.scenario import Scenario as Scenario
 from .simulation.simulate import simulate as simulate
 from .simulation.status import Status as Status
 from .simulation.trajectory import Trajectory as Trajectory
+from .simulation.audit import Audit as Audit
+from .simulation.audit import audit as audit
+from .sizing.engines import ENGINES as ENGINES
+from .sizing.estimates import gravity_gradient_scale as gravity_gradient_scale
+from .sizing.estimates import mass_flows as mass_flows
+from .sizing.estimates import thrust_torque as thrust_torque
+from .sizing.reference import BurnSizing as BurnSizing
+from .sizing.reference import reference_burn as reference_burn
+from .sizing.slosh import slosh_parameters as slosh_parameters
+from .sizing.slosh import slosh_step as slosh_step

@@ -13,7 +13,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from vmsim.dynamics.kinematics import Bodies, maybe, parallel_axis, plus
+from vmsim.dynamics.kinematics import Bodies, maybe, plus
 from vmsim.dynamics.layout import Stack, add_into, take
 from vmsim.maths.vectors import apply, apply_transpose, cross, dot, outer, product, skew, solve
 from vmsim.maths.vectors import transpose as transposed
@@ -115,7 +115,7 @@ def _eliminate(branch: Branch, children: Load) -> tuple[Load, Response | None]:
         return Load(wrench=branch.wrench), None
     force, torque = _bias_wrench(b)
     force, torque = plus(-force, branch.force), plus(maybe(jnp.negative, torque), branch.torque)
-    load = _rigid_load(b)._replace(wrench=about_hub(b.r_FB_B, force, torque).sum(1))
+    load = Load(*b.welded())._replace(wrench=about_hub(b.r_FB_B, force, torque).sum(1))
 
     jacobian, bias = _mount_motion(b)
     child_inertia = children.matrix()
@@ -137,14 +137,6 @@ def _eliminate(branch: Branch, children: Load) -> tuple[Load, Response | None]:
         correction=-outer(coupling, gain).sum(1), wrench=-apply_transpose(coupling, free)
     )
     return load + relief, Response(gain, free, own)
-
-
-def _rigid_load(b: Bodies) -> Load:
-    """The bodies' moments about the hub's origin, as if they were welded to the parent."""
-    moment = b.moment()
-    cross_term = maybe(parallel_axis, b.r_FB_B, b.first_moment)
-    inertia = plus(parallel_axis(moment, b.r_FB_B), cross_term, b.inertia)
-    return Load(b.mass.sum(1), moment.sum(1), inertia.sum(1))
 
 
 def _newton_euler(mass: Any, moment: Any, inertia: Any, a: Any, alpha: Any) -> tuple[Array, Any]:

@@ -64,6 +64,13 @@ class Bodies(NamedTuple):
         """Each body's mass times its center's position."""
         return plus(self.mass[..., None] * self.r_FB_B, self.first_moment)
 
+    def welded(self) -> tuple[Array, Array, Array]:
+        """Each member's mass, first moment and inertia about the hub's origin, as one rigid body."""
+        moment = self.moment()
+        cross_term = maybe(parallel_axis, self.r_FB_B, self.first_moment)
+        inertia = plus(parallel_axis(moment, self.r_FB_B), cross_term, self.inertia)
+        return self.mass.sum(1), moment.sum(1), inertia.sum(1)
+
     def momentum(self) -> Array:
         spin = maybe(cross, self.omega_FN_B, self.first_moment)
         return plus(self.mass[..., None] * self.v_FB_B, spin)

@@ -15,6 +15,7 @@ from vmsim.dynamics.kinematics import (
     Motion,
     Mount,
     maybe,
+    parallel_axis,
     place,
     place_stack,
     plus,
@@ -50,6 +51,11 @@ class Snapshot(NamedTuple):
     def center(self) -> Array:
         """The system's center of mass, `r_CB_B`."""
         return divide(plus(*(b.moment().sum((0, 1)) for b in self.all_bodies())), self.mass())
+
+    def inertia(self) -> Array:
+        """Of the whole system, frozen, about its center of mass and in the hub's axes."""
+        about_hub = plus(*(bodies.welded()[2].sum(0) for bodies in self.all_bodies()))
+        return about_hub - parallel_axis(self.mass() * self.center(), self.center())
 
     def center_velocity(self) -> Array:
         """Linear momentum over mass, less the velocity of the hub's origin, in the hub's axes."""

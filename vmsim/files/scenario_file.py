@@ -21,8 +21,7 @@ from vmsim.errors import InputError, Problem, suggest
 from vmsim.files.atomic import write_text
 from vmsim.files.text import read_text
 from vmsim.parameters.component import AbstractComponent
-from vmsim.parameters.specs import Choice, Number
-from vmsim.parameters.units import BadValueError
+from vmsim.parameters.specs import Choice, Number, read_argument
 from vmsim.simulation.run import Run
 from vmsim.simulation.scenario import Scenario
 
@@ -147,10 +146,7 @@ def _read_type(place: str, name: Any, types: Types) -> type[AbstractComponent]:
     if name is None:
         raise InputError(Problem(place, f"is missing. {suggest('', types, 'Add one of')}"))
     by_lower_case = {key.lower(): kind for key, kind in types.items()}
-    try:
-        return by_lower_case[Choice(options=tuple(by_lower_case)).read(name)]
-    except BadValueError as error:
-        raise InputError(Problem(place, str(error), name)) from None
+    return by_lower_case[read_argument(place, name, Choice(options=tuple(by_lower_case)))]
 
 
 def _to_table(place: str, part: AbstractComponent, types: Types | None) -> dict[str, Any]:

@@ -8,8 +8,7 @@ from typing import Any, Self
 import equinox as eqx
 
 from vmsim.errors import InputError, Problem
-from vmsim.parameters.specs import Number, Spec, is_traced
-from vmsim.parameters.units import BadValueError
+from vmsim.parameters.specs import Number, Spec, is_traced, read_argument
 
 
 class AbstractComponent(eqx.Module):
@@ -47,10 +46,9 @@ class AbstractComponent(eqx.Module):
         for name, value in values.items():
             try:
                 left_out = value is None and defaults.get(name, ...) is None
-                read[name] = None if left_out else specs[name].read(value)
-            except BadValueError as error:
-                shown = () if is_traced(value) else (value,)
-                problems.append(Problem(name, str(error), *shown))
+                read[name] = None if left_out else read_argument(name, value, specs[name])
+            except InputError as error:
+                problems += error.problems
         if problems:
             raise InputError(*problems)
         return read

@@ -57,9 +57,9 @@ def quaternion(meaning: str = "") -> Any:
     return declare(specs.UnitVector(meaning=meaning, shape=(4,)), (1.0, 0.0, 0.0, 0.0))
 
 
-def inertia(meaning: str = "") -> Any:
+def inertia(meaning: str = "", *, default: Any = (0.0, 0.0, 0.0)) -> Any:
     """Three principal moments or a 3 x 3 matrix that a real body could have; zero unless given."""
-    return declare(specs.Inertia(unit="kg m^2", meaning=meaning, shape=(3, 3)), (0.0, 0.0, 0.0))
+    return declare(specs.Inertia(unit="kg m^2", meaning=meaning, shape=(3, 3)), default)
 
 
 def intervals(meaning: str = "") -> Any:

@@ -11,7 +11,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from vmsim.errors import suggest
+from vmsim.errors import InputError, Problem, suggest
 from vmsim.parameters.units import BadValueError, to_si
 
 
@@ -218,3 +218,11 @@ class Reference(Spec):
         if not isinstance(value, str):
             raise BadValueError("is not a name. Give an effector's name, in quotes.")
         return value
+
+
+def read_argument(name: str, value: Any, spec: Spec) -> Any:
+    """A value converted and checked, or an error that names it."""
+    try:
+        return spec.read(value)
+    except BadValueError as error:
+        raise InputError(Problem(name, str(error), *(() if is_traced(value) else (value,)))) from None

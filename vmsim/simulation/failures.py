@@ -13,6 +13,7 @@ from vmsim.dynamics.model import Model
 from vmsim.dynamics.stiffness import fastest_rates
 from vmsim.errors import SimulationError
 from vmsim.parameters.specs import is_traced
+from vmsim.simulation.integrate import History
 from vmsim.simulation.run import Run
 from vmsim.simulation.status import Status
 
@@ -30,13 +31,14 @@ class Verdict(NamedTuple):
     rates: Array
 
 
-def judge(model: Model, run: Run, status: Array, reached: Array, results: Any) -> Verdict:
+def judge(model: Model, run: Run, history: History, results: Any) -> Verdict:
     """Add to the integrator's status what it cannot see. `results` have time as their first axis."""
-    finite = [jnp.isfinite(leaf).all(range(1, leaf.ndim)) for leaf in jax.tree.leaves(results)]
-    sound = jnp.stack(finite).all(0)
+    status, reached, times = history.status, history.reached, run.times()
+    columns = [leaf.reshape(len(times), -1) for leaf in jax.tree.leaves(results)]
+    sound = jnp.isfinite(jnp.concatenate(columns, 1)).all(1)
     spoiled = (status == Status.OK) & ~sound.all()
-    first_bad = jnp.where(sound, jnp.inf, run.times()).min()
-    reached = jnp.where(spoiled, jnp.where(run.times() < first_bad, run.times(), 0).max(), reached)
+    first_bad = jnp.where(sound, jnp.inf, times).min()
+    reached = jnp.where(spoiled, jnp.where(times < first_bad, times, 0).max(), reached)
     status = jnp.where(spoiled, Status.DIVERGED, status)
     rates = jnp.zeros(len(model.names))
     if run.step is not None and not isinstance(run.chosen_solver(), diffrax.AbstractImplicitSolver):

@@ -16,7 +16,7 @@ from jax.flatten_util import ravel_pytree
 
 from vmsim.dynamics.system import AbstractSystem
 from vmsim.simulation.events import Plan, plan_ahead, share_before_crossing
-from vmsim.simulation.loops import repeat, when
+from vmsim.simulation.loops import recomputed, repeat, when
 from vmsim.simulation.run import Run
 from vmsim.simulation.status import Status
 from vmsim.simulation.stepping import AdaptiveSteps, FixedSteps, Memory
@@ -83,8 +83,8 @@ class _Integrator:
         def derivative(t: Any, y: Any, held: Any) -> Array:
             return ravel_pytree(system.derivative(jnp.asarray(t, float), self.unravel(y), held))[0]
 
-        if differentiable:
-            derivative = jax.checkpoint(derivative, prevent_cse=False)
+        if differentiable:  # Keeping a stage's hundreds of intermediates doubles the compile time.
+            derivative = recomputed(derivative)
         kind = AdaptiveSteps if run.step is None else FixedSteps
         self.stepper = kind(run, diffrax.ODETerm(derivative), differentiable)
         t, yes, zero = jnp.zeros(()), jnp.array(True), jnp.zeros((), int)
@@ -96,9 +96,7 @@ class _Integrator:
     def history(self) -> History:
         times = self.run.times()
         intervals = np.c_[np.append(0.0, times[:-1]), times]
-        advance = self._advance
-        if self.differentiable:
-            advance = jax.checkpoint(advance, prevent_cse=False)  # pyright: ignore[reportPrivateImportUsage]
+        advance = recomputed(self._advance) if self.differentiable else self._advance
         last, (y, held, status, steps) = jax.lax.scan(advance, self.first, intervals)
         reached = jnp.where(status == Status.OK, times, 0.0).max()
         return History(jax.vmap(self.unravel)(y), held, last.status, reached, steps.sum())

@@ -11,6 +11,11 @@ T = TypeVar("T")
 _LONGEST_SCAN = 160
 
 
+def recomputed(function: Callable[..., T]) -> Callable[..., T]:
+    """For use inside a loop: reverse mode stores the function's inputs alone, and runs it again."""
+    return jax.checkpoint(function, prevent_cse=False)  # pyright: ignore[reportPrivateImportUsage]
+
+
 def when(predicate: Any, function: Callable[[T], T], value: T) -> T:
     """`function(value)` if the predicate holds in any run of a batch, else `value`.
 
@@ -35,7 +40,7 @@ def repeat(
     length += length**levels < bound
 
     def scanned(inner: Callable[[T], T]) -> Callable[[T], T]:
-        turn = jax.checkpoint(lambda v: when(unfinished(v), inner, v), prevent_cse=False)  # pyright: ignore[reportPrivateImportUsage]
+        turn = recomputed(lambda v: when(unfinished(v), inner, v))
         return lambda v: jax.lax.scan(lambda v, _: (turn(v), None), v, length=length)[0]
 
     for _ in range(levels):

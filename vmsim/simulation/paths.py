@@ -9,8 +9,7 @@ import numpy as np
 
 from vmsim.errors import InputError, Problem, suggest
 from vmsim.parameters.component import AbstractComponent
-from vmsim.parameters.specs import Inertia, Number, Spec, is_traced
-from vmsim.parameters.units import BadValueError
+from vmsim.parameters.specs import Inertia, Number, Spec, is_traced, read_argument
 
 _PATH = re.compile(r"(?:effectors\.)?([^.\[]+)\.([^.\[]+)(?:\.(\w+)|((?:\[[-\d\s,]+\])+))?")
 
@@ -51,10 +50,8 @@ def resolve(parts: Mapping[str, AbstractComponent], path: str) -> Address:
 
 def with_entry(spec: Spec, array: Any, index: tuple[int, ...], value: Any, path: str) -> Any:
     """A copy of a parameter's array with one entry or row changed."""
-    try:
-        entry = Number(unit=spec.unit, shape=np.shape(array[index]), infinite=True).read(value)
-    except BadValueError as error:
-        raise InputError(Problem(path, str(error), *(() if is_traced(value) else (value,)))) from None
+    kind = Number(unit=spec.unit, shape=np.shape(array[index]), infinite=True)
+    entry = read_argument(path, value, kind)
     mirrored = isinstance(spec, Inertia) and len(index) == 2
     for place in (index, index[::-1]) if mirrored else (index,):
         if is_traced((array, entry)):

@@ -44,7 +44,7 @@ def _simulate(scenario: Scenario) -> tuple[Trajectory, Verdict]:
     outputs = jax.vmap(lambda *sample: observe(model, *sample))(times, history.state, history.held)
     dry_since = zip(model.tanks, history.held.dry_since[-1], strict=True)
     events = OrderedDict((f"{tank}.dry", time) for tank, time in dry_since)
-    verdict = judge(model, run, history.status, history.reached, outputs)
+    verdict = judge(model, run, history, outputs)
     outputs, events = spoil_if_failed((outputs, events), verdict, scenario)
     outputs = {"time": Output(times, "s"), **outputs}
     return Trajectory(outputs, events, verdict.status, history.steps), verdict

@@ -1,0 +1,135 @@
+"""What a vehicle holds of energy and momentum, and what flows in from each source.
+
+The contents are summed over bodies from their motion alone, with no use of the accelerations.
+A free vehicle's energy and angular momentum are those about its center of mass, so that an orbit's
+ten digits do not hide the slosh. A fixed one's are those about the hub's origin.
+"""
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from vmsim.dynamics.back_substitution import Branch, about_hub
+from vmsim.dynamics.effector import AbstractEffector, Now
+from vmsim.dynamics.kinematics import Bodies, maybe, plus
+from vmsim.dynamics.loads import own_forces, potential
+from vmsim.dynamics.model import Held, Model, Moving, VehicleState
+from vmsim.dynamics.motion import Evaluation, evaluate
+from vmsim.dynamics.snapshot import Part, Snapshot, take_snapshot
+from vmsim.maths.vectors import apply, apply_transpose, cross, divide, dot
+
+MASS_CHANGE = "system.mass_change"
+
+
+class Amounts(NamedTuple):
+    """Conserved quantities, or their rates. The vectors are in inertial axes."""
+
+    energy: Any
+    momentum: Any
+    angular_momentum: Any
+
+
+def contents(model: Model, time: Array, state: VehicleState, held: Held) -> Amounts:
+    snapshot = take_snapshot(model, time, state, held)
+    moving = in_motion(model, state, snapshot, snapshot)
+    springs = [energies.sum() for energies in _potentials(snapshot)]
+    return moving._replace(energy=plus(moving.energy, *springs))
+
+
+def in_motion(model: Model, state: VehicleState, motion: Snapshot, masses: Snapshot) -> Amounts:
+    """Kinetic energy and momenta of one snapshot's masses, moving as in another."""
+    sums = []
+    for b, other in zip(motion.all_bodies(), masses.all_bodies(), strict=True):
+        b = b._replace(mass=other.mass, first_moment=other.first_moment, inertia=other.inertia)
+        p = b.momentum()
+        spin = plus(maybe(cross, b.first_moment, b.v_FB_B), maybe(apply, b.inertia, b.omega_FN_B))
+        energy = plus(dot(b.v_FB_B, p), maybe(dot, b.omega_FN_B, spin)) / 2
+        terms = (b.mass, b.moment(), p, plus(cross(b.r_FB_B, p), spin), energy)
+        sums.append([term.sum((0, 1)) for term in terms])
+    mass, moment, p, h, energy = map(plus, *sums)
+    if not model.hub.fixed:
+        h, energy = h - cross(moment, p) / mass, energy - dot(p, p) / (2 * mass)
+    return Amounts(energy, mass * state.velocity + apply(motion.dcm_NB, p), apply(motion.dcm_NB, h))
+
+
+def inflows(model: Model, time: Array, state: VehicleState, held: Held) -> dict[str, Amounts]:
+    """The power, force and torque of each source."""
+    evaluation = evaluate(model, time, state, held)
+    snapshot = evaluation.snapshot
+
+    def apart_from_motion(time: Array, state: VehicleState) -> tuple[Amounts, list[Array]]:
+        later = take_snapshot(model, time, state, held)
+        return in_motion(model, state, snapshot, later), _potentials(later)
+
+    drift = (jnp.ones_like(time), _without_motion(evaluation.rate))
+    _, (mass_change, spring_changes) = jax.jvp(apart_from_motion, (time, state), drift)
+    sources = {}
+    for part, branch, change in zip(
+        snapshot.parts, evaluation.branches, spring_changes, strict=True
+    ):
+        flow = _on_mount(model, snapshot, part, branch)
+        flow = flow._replace(energy=flow.energy + part.stack.map(_power, part.now) + change)
+        for row, name in enumerate(part.stack.names):
+            sources[name] = Amounts(*(amount[row] for amount in flow))
+    if model.gravity is not None:
+        sources["gravity"] = _gravity(model, evaluation)
+    if model.hub.fixed:
+        sources["ground"] = _supplied(model, snapshot, evaluation.solution.reaction, jnp.zeros(6))
+    return sources | {MASS_CHANGE: mass_change}
+
+
+def _supplied(model: Model, snapshot: Snapshot, wrench: Array, twist: Array) -> Amounts:
+    """The effect of a wrench about the hub's origin, on a frame whose velocity there is `twist`."""
+    force, torque, power = wrench[..., :3], wrench[..., 3:], dot(wrench, twist)
+    if not model.hub.fixed:
+        torque = torque - cross(snapshot.center(), force)
+        power = power - dot(force, snapshot.center_velocity())
+    return Amounts(power, apply(snapshot.dcm_NB, force), apply(snapshot.dcm_NB, torque))
+
+
+def _twist(position: Any, velocity: Any, omega: Array) -> Array:
+    at_origin = plus(jnp.zeros_like(omega), velocity, maybe(cross, position, omega))
+    return jnp.concatenate([at_origin, omega], -1)
+
+
+def _on_mount(model: Model, snapshot: Snapshot, part: Part, branch: Branch) -> Amounts:
+    twist = _twist(part.mount.r_PB_B, part.mount.v_PB_B, part.mount.omega_PN_B)
+    return _supplied(model, snapshot, plus(jnp.zeros_like(twist), branch.wrench), twist)
+
+
+def _gravity(model: Model, evaluation: Evaluation) -> Amounts:
+    snapshot = evaluation.snapshot
+    # A uniform field does nothing about a free vehicle's center of mass.
+    g_B = apply_transpose(snapshot.dcm_NB, evaluation.g_N) * model.hub.fixed
+
+    def on_bodies(b: Bodies, branch: Branch) -> Amounts:
+        force = plus(b.mass[..., None] * g_B, branch.force)
+        torque = plus(maybe(cross, b.first_moment, g_B), branch.torque)
+        twist = _twist(b.r_FB_B, b.v_FB_B, b.omega_FN_B)
+        each = _supplied(model, snapshot, about_hub(b.r_FB_B, force, torque), twist)
+        return Amounts(*(amount.sum((0, 1)) for amount in each))
+
+    branches = [b for b in (evaluation.hub, *evaluation.branches) if b.bodies is not None]
+    weight = Amounts(0.0, snapshot.mass() * evaluation.g_N * (not model.hub.fixed), 0.0)
+    return Amounts(*map(plus, weight, *map(on_bodies, snapshot.all_bodies(), branches)))
+
+
+def radius_of_gyration(snapshot: Snapshot) -> Array:
+    return jnp.sqrt(divide(jnp.abs(jnp.trace(snapshot.inertia())) / 2, snapshot.mass()))
+
+
+def _power(effector: AbstractEffector, now: Now) -> Array:
+    return dot(own_forces(effector, now), now.u)
+
+
+def _potentials(snapshot: Snapshot) -> list[Array]:
+    return [part.stack.map(potential, part.now) for part in snapshot.parts]
+
+
+def _without_motion(rate: VehicleState) -> VehicleState:
+    """The rates of the liquid and of first-order states; zero for the rest."""
+    still = jax.tree.map(jnp.zeros_like, rate)
+    effectors = (Moving(a.q, a.u, b.x) for a, b in zip(still.effectors, rate.effectors, strict=True))
+    return still._replace(liquid=rate.liquid, effectors=tuple(effectors))

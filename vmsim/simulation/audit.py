@@ -1,0 +1,128 @@
+"""Whether a run's energy, power and momentum add up."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from vmsim.dynamics.balance import MASS_CHANGE, Amounts, radius_of_gyration
+from vmsim.dynamics.bookkeeper import Bookkeeper, Entry
+from vmsim.dynamics.snapshot import take_snapshot
+from vmsim.dynamics.vehicle import Vehicle
+from vmsim.simulation.failures import Verdict, judge, raise_if_failed
+from vmsim.simulation.integrate import integrate
+from vmsim.simulation.scenario import Scenario, build_model
+from vmsim.simulation.simulate import check_ready
+
+# A rigid vehicle pushed through its center holds only rounding noise about that center. Energy
+# below this share of what the push has given it is taken to be that noise.
+_NOISE = 1e-12
+
+
+@dataclass(frozen=True)
+class Ledger:
+    """One conserved quantity over time. Sources are effectors' names, "gravity", "ground",
+    "system.mass_change" and "system.switches"."""
+
+    value: np.ndarray
+    rate: np.ndarray
+    """The derivative of `value` along the equations of motion."""
+    supplied: dict[str, np.ndarray]
+    """What each source has added since the start: work, impulse or angular impulse."""
+    flows: dict[str, np.ndarray]
+    """What each source adds per second: power, force or torque."""
+
+    @property
+    def residual(self) -> np.ndarray:
+        """The change that no source explains."""
+        unexplained = self.value - sum(self.supplied.values())
+        return unexplained - unexplained[0]
+
+    @property
+    def rate_residual(self) -> np.ndarray:
+        """The rate that no source explains. It does not depend on the solver's accuracy."""
+        return self.rate - sum(self.flows.values())
+
+
+@dataclass(frozen=True, repr=False)
+class Audit:
+    """The books of a run. Energy is kinetic plus that in springs; gravity counts as a source.
+
+    For a free hub, energy and angular momentum are taken about the system's center of mass. For
+    a fixed one they are taken about the hub's origin. Vectors are in inertial axes.
+    """
+
+    time: np.ndarray
+    energy: Ledger
+    momentum: Ledger
+    angular_momentum: Ledger
+    errors: dict[str, float]
+    """The largest residuals, relative to the size of what each balances.
+
+    "energy", "momentum" and "angular_momentum" include the solver's error. "power", "force" and
+    "torque" are at rounding unless the model is inconsistent.
+    """
+
+    @property
+    def error(self) -> float:
+        """The largest of `errors`."""
+        return max(self.errors.values())
+
+    def __repr__(self) -> str:
+        return f"Audit({', '.join(f'{name} {error:.1e}' for name, error in self.errors.items())})"
+
+
+def audit(scenario: Scenario) -> Audit:
+    """Run a scenario and set its energy and momentum against what each source has supplied."""
+    check_ready(scenario)
+    entries, (mass, radius), verdict = jax.device_get(_keep_books(scenario))
+    raise_if_failed(verdict, scenario.run, list(scenario.effectors))
+    ledgers = [
+        Ledger(*jax.tree.map(lambda a, i=i: a[i], tuple(entries), is_leaf=_is_amounts))
+        for i in range(3)
+    ]
+    errors = _errors(ledgers, mass, radius, scenario.run.duration)
+    return Audit(scenario.run.times(), *ledgers, errors=errors)
+
+
+@eqx.filter_jit
+def _keep_books(scenario: Scenario) -> tuple[Entry, tuple[Array, Array], Verdict]:
+    model, run = build_model(scenario), scenario.run
+    keeper = Bookkeeper(Vehicle(model))
+    history = integrate(keeper, run)
+    entries = jax.vmap(keeper.entry)(jnp.asarray(run.times()), history.state, history.held)
+    start = take_snapshot(model, jnp.zeros(()), *model.start())
+    return entries, (start.mass(), radius_of_gyration(start)), judge(model, run, history, entries)
+
+
+def _errors(ledgers: list[Ledger], mass: float, radius: float, duration: float) -> dict[str, float]:
+    sizes = [_largest(ledger.value, *ledger.supplied.values()) for ledger in ledgers]
+    pushes = (v for name, v in ledgers[1].supplied.items() if name not in ("gravity", MASS_CHANGE))
+    energy = max(sizes[0], _NOISE * _ratio(_largest(*pushes) ** 2, 2 * mass))
+    # Momenta that cancel are measured against what the same energy would give if they did not.
+    momentum = np.sqrt(2 * mass * energy)
+    sizes = [energy, max(sizes[1], momentum), max(sizes[2], momentum * radius)]
+    errors = {}
+    for name, rate_name, ledger, size in zip(
+        Amounts._fields, ("power", "force", "torque"), ledgers, sizes, strict=True
+    ):
+        errors[name] = _ratio(_largest(ledger.residual), size)
+        rate_size = _largest(size / duration, ledger.rate, *ledger.flows.values())
+        errors[rate_name] = _ratio(_largest(ledger.rate_residual), rate_size)
+    return errors
+
+
+def _largest(*arrays: Any) -> float:
+    return max((float(np.abs(array).max()) for array in arrays), default=0.0)
+
+
+def _ratio(a: float, b: float) -> float:
+    return float(a / b) if b else 0.0
+
+
+def _is_amounts(node: Any) -> bool:
+    return isinstance(node, Amounts)

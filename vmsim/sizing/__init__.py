@@ -1,0 +1,1 @@
+"""Figures that size a vehicle before it is run, and the reference burn that follows from them."""
