@@ -47,3 +47,7 @@ from .sizing.reference import BurnSizing as BurnSizing
 from .sizing.reference import reference_burn as reference_burn
 from .sizing.slosh import slosh_parameters as slosh_parameters
 from .sizing.slosh import slosh_step as slosh_step
+from .twin.twin import Twin as Twin
+from .report.compare import compare as compare
+from .report.plots import plot as plot
+from .twin.comparison import Comparison as Comparison

@@ -126,16 +126,16 @@ def _eliminate(branch: Branch, children: Load) -> tuple[Load, Response | None]:
         return load, None
 
     own, coupling = _mass_matrices(b)
-    generalized = plus(branch.generalized, _project(b, force[:, :, None], maybe(_row, torque))[:, 0])
+    generalized = plus(
+        branch.generalized, _project(b, force[:, :, None], maybe(_row, torque))[:, 0]
+    )
     generalized = plus(generalized, maybe(apply, jacobian, children.wrench))
     if child_inertia is not None:
         carried = product(jacobian, child_inertia)
         own, coupling = own + product(carried, transposed(jacobian)), coupling + carried
     solved = solve(own, jnp.concatenate([coupling, generalized[..., None]], -1))
     gain, free = solved[..., :6], solved[..., 6]
-    relief = Load(
-        correction=-outer(coupling, gain).sum(1), wrench=-apply_transpose(coupling, free)
-    )
+    relief = Load(correction=-outer(coupling, gain).sum(1), wrench=-apply_transpose(coupling, free))
     return load + relief, Response(gain, free, own)
 
 

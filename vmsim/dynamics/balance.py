@@ -131,5 +131,7 @@ def _potentials(snapshot: Snapshot) -> list[Array]:
 def _without_motion(rate: VehicleState) -> VehicleState:
     """The rates of the liquid and of first-order states; zero for the rest."""
     still = jax.tree.map(jnp.zeros_like, rate)
-    effectors = (Moving(a.q, a.u, b.x) for a, b in zip(still.effectors, rate.effectors, strict=True))
+    effectors = (
+        Moving(a.q, a.u, b.x) for a, b in zip(still.effectors, rate.effectors, strict=True)
+    )
     return still._replace(liquid=rate.liquid, effectors=tuple(effectors))

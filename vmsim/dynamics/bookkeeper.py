@@ -43,7 +43,9 @@ class Bookkeeper(AbstractSystem):
     def start(self) -> tuple[Books, Jumps]:
         state, held = self.vehicle.start()
         sources = jax.eval_shape(lambda: inflows(self.vehicle.model, jnp.zeros(()), state, held))
-        return Books(state, dict.fromkeys(sources, _nothing())), Jumps(held, _nothing(), jnp.zeros(()))
+        return Books(state, dict.fromkeys(sources, _nothing())), Jumps(
+            held, _nothing(), jnp.zeros(())
+        )
 
     def derivative(self, time: Array, state: Books, held: Jumps) -> Books:
         instant = (time, state.vehicle, held.vehicle)

@@ -113,7 +113,9 @@ class AbstractEffector(AbstractComponent):
     a `wrench`. Either may have first-order states, draw on tanks, switch, and use ports.
     """
 
-    parent: str | None = fields.reference("The body it is mounted on; the hub if none", default=None)
+    parent: str | None = fields.reference(
+        "The body it is mounted on; the hub if none", default=None
+    )
 
     is_tank: ClassVar[bool] = False
     """Whether others may name it as their tank. Its own liquid is then first in `now.tanks`."""

@@ -175,4 +175,6 @@ def _bodies(effector: AbstractEffector, now: Now) -> Body | None:
         if array is not None and array.shape not in (shape, count + shape):
             reason = f"gives a {name} of shape {array.shape}. It must have the shape {shape}."
             raise InputError(Problem(f"{type(effector).__name__}.bodies", reason))
-    return Body(*(maybe(jnp.broadcast_to, a, count + s) for a, s in zip(arrays, _SHAPES, strict=True)))
+    return Body(
+        *(maybe(jnp.broadcast_to, a, count + s) for a, s in zip(arrays, _SHAPES, strict=True))
+    )

@@ -78,7 +78,9 @@ def _effector_rates(effector: AbstractEffector, now: Now, u_rate: Array | None) 
         raise InputError(Problem(f"{kind}.bodies", reason))
     q_rate, x_rates = effector.coordinate_rate(now.q, now.u), floats(effector.state_rates(now))
     if jnp.shape(q_rate) != now.q.shape:
-        reason = f"has the shape {jnp.shape(q_rate)}. Give a rate for each of {now.q.size} coordinates."
+        reason = (
+            f"has the shape {jnp.shape(q_rate)}. Give a rate for each of {now.q.size} coordinates."
+        )
         raise InputError(Problem(f"{kind}.coordinate_rate", reason))
     shapes = [{name: value.shape for name, value in part.items()} for part in (x_rates, now.x)]
     if shapes[0] != shapes[1]:

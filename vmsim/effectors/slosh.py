@@ -16,7 +16,7 @@ from vmsim.parameters.fields import Value
 FADING_SHARE = 0.01
 # A dry slosh mass keeps this share in the dynamics, so that its own equation can still be solved.
 # Every term of that equation is then proportional to it: in effect it is solved per unit mass.
-_LEAST_SHARE = 1e-12
+LEAST_SHARE = 1e-12
 
 
 class AbstractSlosh(AbstractEffector):
@@ -35,11 +35,11 @@ class AbstractSlosh(AbstractEffector):
         return {"mass": Output(self.mass * _remaining(now), "kg")}
 
     def moving_mass(self, now: Now) -> Array:
-        return self.mass * jnp.maximum(_remaining(now), _LEAST_SHARE)
+        return self.mass * jnp.maximum(_remaining(now), LEAST_SHARE)
 
     def fade(self, now: Now) -> Array:
         """The share of its stiffness and damping that still acts."""
-        return jnp.clip(_remaining(now), _LEAST_SHARE, FADING_SHARE) / FADING_SHARE
+        return jnp.clip(_remaining(now), LEAST_SHARE, FADING_SHARE) / FADING_SHARE
 
 
 class SpringMass(AbstractSlosh):

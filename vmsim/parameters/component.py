@@ -54,13 +54,13 @@ class AbstractComponent(eqx.Module):
         return read
 
     @classmethod
-    def build(cls, values: Mapping[str, Any], place: str) -> Self:
+    def build(cls, values: Mapping[str, Any], place: str = "") -> Self:
         """Like the constructor, but its errors name `place` instead of the class."""
         try:
             return cls(**values)
         except InputError as error:
             renamed = (p._replace(place=p.place.partition(".")[2]) for p in error.problems)
-            raise InputError(*renamed).within(f"{place}.") from None
+            raise InputError(*renamed).within(place and f"{place}.") from None
 
     def field_values(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}

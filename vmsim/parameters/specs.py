@@ -75,7 +75,9 @@ class Number(Spec):
             fault = "is negative" if self.at_least == 0 else "is too small"
             raise BadValueError(f"{fault}. It must be at least {self._with_unit(self.at_least)}.")
         if (array > self.at_most).any():
-            raise BadValueError(f"is too large. It must be at most {self._with_unit(self.at_most)}.")
+            raise BadValueError(
+                f"is too large. It must be at most {self._with_unit(self.at_most)}."
+            )
 
     def form(self) -> str:
         """What a good value looks like, in words."""
@@ -225,4 +227,6 @@ def read_argument(name: str, value: Any, spec: Spec) -> Any:
     try:
         return spec.read(value)
     except BadValueError as error:
-        raise InputError(Problem(name, str(error), *(() if is_traced(value) else (value,)))) from None
+        raise InputError(
+            Problem(name, str(error), *(() if is_traced(value) else (value,)))
+        ) from None

@@ -27,7 +27,9 @@ class Plan(NamedTuple):
     rising: Array
 
 
-def plan_ahead(system: AbstractSystem, time: Array, state: Any, held: Any, tolerance: float) -> Plan:
+def plan_ahead(
+    system: AbstractSystem, time: Array, state: Any, held: Any, tolerance: float
+) -> Plan:
     scheduled = system.schedule(time, state, held)
     values = system.conditions(time, state, held)
     rates = system.condition_rates(time, state, held)

@@ -33,14 +33,20 @@ def resolve(parts: Mapping[str, AbstractComponent], path: str) -> Address:
     match = _PATH.fullmatch(path.strip()) if isinstance(path, str) else None
     if not match or match[1] not in parts or match[2] not in parts[match[1]].specs():
         known = [f"{name}.{field}" for name, part in parts.items() for field in part.specs()]
-        raise InputError(Problem(f'"{path}"', f"is not a parameter. {suggest(path, known, 'Paths')}"))
+        raise InputError(
+            Problem(f'"{path}"', f"is not a parameter. {suggest(path, known, 'Paths')}")
+        )
     part, field, suffix, brackets = match.groups()
     if suffix is None and brackets is None:
         return Address(part, field, None)
     shape = np.shape(getattr(parts[part], field))
     names = component_names(shape) if shape else {}
     index = names.get(suffix) if suffix else tuple(map(int, re.findall(r"-?\d+", brackets)))
-    if not index or len(index) > len(shape) or any(not -n <= i < n for i, n in zip(index, shape, strict=False)):
+    if (
+        not index
+        or len(index) > len(shape)
+        or any(not -n <= i < n for i, n in zip(index, shape, strict=False))
+    ):
         remedy = f"Its shape is {shape}, indexed from 0." if shape else "It is not an array."
         if suffix and names:
             remedy = suggest(suffix, names, "Components")

@@ -45,12 +45,17 @@ class Run(AbstractComponent):
     rtol: float | None = fields.setting("", "Relative tolerance; 1e-11 if left out", default=None)
     atol: float | None = fields.setting("", "Absolute tolerance; 1e-11 if left out", default=None)
     max_steps: int | None = fields.setting(
-        "", "The most steps between two samples; sized from the run if left out", default=None, whole=True
+        "",
+        "The most steps between two samples; sized from the run if left out",
+        default=None,
+        whole=True,
     )
     mass_flow: str = fields.choice("How draining enters the equations", "instantaneous")
 
     def problems(self) -> Iterator[Problem]:
-        if self.step is None and not isinstance(self.chosen_solver(), diffrax.AbstractAdaptiveSolver):
+        if self.step is None and not isinstance(
+            self.chosen_solver(), diffrax.AbstractAdaptiveSolver
+        ):
             reason = 'has no error estimate to choose steps by. Give a step, or use "dopri8".'
             yield Problem("solver", reason, self.solver)
         if self.step is not None and (self.rtol, self.atol) != (None, None):

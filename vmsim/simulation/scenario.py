@@ -94,7 +94,9 @@ class Scenario(eqx.Module):
 
     def _parts(self) -> dict[str, AbstractComponent]:
         tables = {name: getattr(self, name) for name in _RESERVED[:4]}
-        return {name: part for name, part in tables.items() if part is not None} | dict(self.effectors)
+        return {name: part for name, part in tables.items() if part is not None} | dict(
+            self.effectors
+        )
 
 
 def build_model(scenario: Scenario) -> Model:
@@ -107,7 +109,10 @@ def _type_problems(scenario: Scenario) -> Iterator[Problem]:
         ("hub", scenario.hub, Hub, "a vmsim.Hub"),
         ("initial", scenario.initial, Initial, "a vmsim.Initial"),
         ("gravity", scenario.gravity, AbstractGravity | None, "a gravity field, or None"),
-        *((f"effectors.{n}", e, AbstractEffector, "an effector") for n, e in scenario.effectors.items()),
+        *(
+            (f"effectors.{n}", e, AbstractEffector, "an effector")
+            for n, e in scenario.effectors.items()
+        ),
     ]
     for place, part, kind, wanted in expected:
         if not isinstance(part, kind):
@@ -132,7 +137,9 @@ def _name_problems(scenario: Scenario) -> Iterator[Problem]:
         while (parent := effectors[chain[-1]].parent) in effectors and parent not in chain:
             chain.append(parent)
         if parent == name:
-            reason = f"closes a cycle ({' -> '.join([*chain, name])}). Mount one of these on the hub."
+            reason = (
+                f"closes a cycle ({' -> '.join([*chain, name])}). Mount one of these on the hub."
+            )
             yield Problem(f"{place}.parent", reason, effector.parent)
         elif effector.parent not in (None, "hub", *effectors):
             others = ["hub", *(other for other in effectors if other != name)]

@@ -32,7 +32,9 @@ def simulate(scenario: Scenario) -> Trajectory:
 def check_ready(scenario: Scenario) -> None:
     require_64_bits()
     if not isinstance(scenario, Scenario):
-        reason = f"is a {type(scenario).__name__}. Give a Scenario; vmsim.load reads one from a file."
+        reason = (
+            f"is a {type(scenario).__name__}. Give a Scenario; vmsim.load reads one from a file."
+        )
         raise InputError(Problem("scenario", reason))
 
 

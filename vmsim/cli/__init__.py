@@ -1,0 +1,17 @@
+"""The `vmsim` command. Each command imports what it needs, so that `--help` does not load JAX."""
+
+import sys
+from collections.abc import Sequence
+
+from vmsim.cli.commands import app
+from vmsim.errors import VmsimError
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    try:
+        return app(arguments, result_action="return_value") or 0
+    except VmsimError as error:
+        print(error, file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130

@@ -1,0 +1,168 @@
+"""The commands and their arguments."""
+
+import contextlib
+import os
+import sys
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Annotated, Literal
+
+from cyclopts import App, Parameter
+from rich.console import Console, RenderableType
+from rich.text import Text
+
+import vmsim
+from vmsim.errors import InputError, SimulationError, VmsimError
+
+Where = Literal["center", "bodies", "distributed"]
+Switch = Annotated[bool, Parameter(negative="")]
+
+app = App(
+    name="vmsim",
+    help="Simulate vehicles whose mass changes as they move.",
+    version=vmsim.__version__,
+)
+
+
+@app.command
+def run(file: Path, /, *, out: Path = Path("results"), plots: bool = True) -> None:
+    """Simulate a scenario, and write trajectory.csv and plots.
+
+    Parameters
+    ----------
+    file
+        The scenario, in TOML.
+    out
+        The folder for the results.
+    plots
+        Whether to draw the plots.
+    """
+    import jax
+
+    from vmsim.report.results import save_run
+    from vmsim.report.tables import describe_run
+
+    scenario = vmsim.load(file)
+    with _working_on(file):
+        trajectory = jax.device_get(vmsim.simulate(scenario))
+        save_run(trajectory, out, plots)
+    _print([*describe_run(trajectory), Text(f"\nResults are in {out}")])
+
+
+@app.command
+def compare(
+    file: Path | None = None,
+    /,
+    *,
+    leak: Switch = False,
+    deep_space: Switch = False,
+    near_rigid: Switch = False,
+    duration: str | None = None,
+    bob_inertia: str | None = None,
+    gravity: Where | None = None,
+    twin_gravity: Where | None = None,
+    timing: Switch = False,
+    out: Path = Path("results"),
+    plots: bool = True,
+    show: Switch = False,
+) -> None:
+    """Run a scenario in vmsim and in MJX, and report how far they differ.
+
+    Parameters
+    ----------
+    file
+        The scenario; the reference burn if left out.
+    leak
+        Replace the reference burn's engine by a leak of the same mass flow.
+    deep_space
+        Start the reference burn at rest, without gravity.
+    near_rigid
+        Make its slosh masses negligible; with --deep-space only.
+    duration
+        In seconds, or with a unit, as in "5 min".
+    bob_inertia
+        Of each pendulum's bob in MJX, in kg m^2; 1e-4 for the reference burn.
+    gravity
+        Where vmsim applies point gravity; as in the scenario if left out.
+    twin_gravity
+        Where MJX does; at each body, unless vmsim's is distributed.
+    timing
+        Also write timing.csv: the median of 5 interleaved runs after a warm-up.
+    out
+        The folder for the results.
+    plots
+        Whether to draw the plots.
+    show
+        Open the overview plots in windows.
+    """
+    from vmsim.report.tables import describe_comparison
+
+    scenario = None if file is None else vmsim.load(file)
+    with _working_on(file):
+        comparison = vmsim.compare(
+            scenario,
+            leak=leak,
+            deep_space=deep_space,
+            near_rigid=near_rigid,
+            duration=duration,
+            bob_inertia=bob_inertia,
+            gravity=gravity,
+            twin_gravity=twin_gravity,
+            timing=timing,
+            out=out,
+            plots=plots,
+        )
+    _print([*describe_comparison(comparison), Text(f"\nResults are in {out}")])
+    if show:
+        vmsim.plot(comparison, show=True)
+
+
+@app.command
+def audit(file: Path, /) -> None:
+    """Set a run's energy and momentum against what each source supplies.
+
+    Parameters
+    ----------
+    file
+        The scenario, in TOML.
+    """
+    from vmsim.report.tables import describe_audit
+
+    scenario = vmsim.load(file)
+    with _working_on(file):
+        result = vmsim.audit(scenario)
+    _print(describe_audit(result))
+
+
+@app.command
+def example(file: Path, /) -> None:
+    """Write the reference burn as a scenario file, to start your own from.
+
+    Parameters
+    ----------
+    file
+        The new file's name.
+    """
+    if os.path.lexists(file):
+        raise VmsimError(f"{file} exists already. Choose another name, or remove it first.")
+    vmsim.save(vmsim.reference_burn(), file)
+    _print([Text(f"Wrote {file}")])
+
+
+@contextlib.contextmanager
+def _working_on(file: Path | None) -> Iterator[None]:
+    """Show that work goes on, and name the file in errors that reading it did not find."""
+    prefix = "" if file is None else f"{file}: "
+    try:
+        with Console(stderr=True, quiet=not sys.stderr.isatty()).status("Compiling and running"):
+            yield
+    except InputError as error:
+        raise error.within(prefix) from None
+    except SimulationError as error:
+        raise SimulationError(f"{prefix}{error}") from None
+
+
+def _print(parts: Iterable[RenderableType]) -> None:
+    console = Console(highlight=False)
+    for part in parts:
+        console.print(part)

@@ -1,0 +1,79 @@
+"""Short summaries for a terminal. Users' text goes in as `Text`, so that it is never markup."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from rich.console import RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from vmsim.report.results import events_that_happened
+from vmsim.simulation.audit import Audit
+from vmsim.simulation.trajectory import Trajectory
+from vmsim.twin.comparison import Comparison
+
+
+def describe_run(trajectory: Trajectory) -> Iterator[RenderableType]:
+    mass = trajectory["system.mass"]
+    rows = [
+        ("Simulated", f"{trajectory.time[-1]:g} s in {int(trajectory.steps):,} steps"),
+        ("Mass", f"{mass[0]:,.3f} kg to {mass[-1]:,.3f} kg"),
+    ]
+    if "system.delta_v" in trajectory:
+        rows.append(("Delta-v", f"{trajectory['system.delta_v'][-1]:,.4f} m/s"))
+    if "orbit.semi_major_axis" in trajectory:
+        axis = trajectory["orbit.semi_major_axis"]
+        rows.append(("Orbit rise", f"{axis[-1] - axis[0]:,.3f} m"))
+    rows += [(name, f"at {t:.6g} s") for name, t in events_that_happened(trajectory).items()]
+    yield _table(rows)
+
+
+def describe_audit(audit: Audit) -> Iterator[RenderableType]:
+    errors = ((name.replace("_", " "), f"{error:.1e}") for name, error in audit.errors.items())
+    yield _table(errors, "Balance", "Relative error")
+    work = ((name, f"{w[-1]:.6g} J") for name, w in audit.energy.supplied.items() if w.any())
+    change = ("change of energy", f"{audit.energy.value[-1] - audit.energy.value[0]:.6g} J")
+    yield ""
+    yield _table([*work, change], "Source", "Work")
+
+
+def describe_comparison(comparison: Comparison) -> Iterator[RenderableType]:
+    summary = comparison.summary
+    if "engine" in (sizing := summary["sizing"]):
+        yield Text(
+            f"Reference burn: {sizing['thrust']:g} N at Isp {sizing['isp']:g} s, "
+            f"{sizing['propellant']:,g} kg in a tank {sizing['fill']:.0%} full, "
+            f"slosh at {sizing['slosh_frequency']:.3g} rad/s."
+        )
+    yield from describe_run(comparison.vmsim)
+    yield ""
+    ours, theirs = summary["gravity"].values()
+    columns = {"vmsim against MJX": summary}
+    if summary["same_gravity"]:
+        columns = {
+            f"vmsim {ours}, MJX {theirs}": summary,
+            f"both {theirs}": summary["same_gravity"],
+        }
+    yield _table(_agreement(summary, list(columns.values())), "Gravity" if ours else "", *columns)
+    if timing := comparison.timing:
+        a, b = timing["vmsim"].median, timing["mjx"].median
+        yield Text(
+            f"\nOne run: vmsim {a * 1e3:.3g} ms, MJX {b * 1e3:.4g} ms, {b / a:.3g} times as long."
+        )
+    yield from (Text(f"\n{note}") for note in summary["notes"])
+
+
+def _agreement(summary: dict[str, Any], columns: list[dict[str, Any]]) -> Iterator[list[str]]:
+    if summary["semi_major_axis_rise"]:
+        for side, label in (("vmsim", "Rise in vmsim"), ("mjx", "Rise in MJX")):
+            yield [label, *(f"{c['semi_major_axis_rise'][side]:,.3f} m" for c in columns)]
+    for name in summary["largest_differences"]:
+        cells = (f"{c['largest_differences'][name]:.1e} {summary['units'][name]}" for c in columns)
+        yield [f"Largest gap in {name.replace('_major', '-major').replace('_', ' ')}", *cells]
+
+
+def _table(rows: Iterable[Iterable[str]], *headers: str) -> Table:
+    table = Table(*headers, box=None, show_header=bool(headers), pad_edge=False)
+    for row in rows:
+        table.add_row(*map(Text, row))
+    return table

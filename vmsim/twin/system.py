@@ -1,0 +1,166 @@
+"""MJX's forward dynamics, with changing masses, as a system for the shared integrator."""
+
+from collections import OrderedDict
+from typing import Any, NamedTuple
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from vmsim.dynamics.effector import Output
+from vmsim.dynamics.system import AbstractSystem
+from vmsim.effectors.slosh import FADING_SHARE, LEAST_SHARE, SphericalPendulum, SpringMass
+from vmsim.twin.backend import mjx
+from vmsim.twin.tables import Place, Tables
+
+
+class TwinState(NamedTuple):
+    qpos: Array
+    qvel: Array
+    mass: Array
+    """Of every body."""
+
+
+class TwinHeld(NamedTuple):
+    edges_passed: Array
+    dry_since: Array
+
+
+class TwinSystem(AbstractSystem):
+    model: Any
+    tables: Tables
+    origin: Any
+    """Of a fixed hub; None for a free one."""
+    mu: Any
+    applied: str | None = eqx.field(static=True)
+    """Where point gravity acts; None without it."""
+    places: tuple[Place, ...] = eqx.field(static=True)
+
+    def start(self) -> tuple[TwinState, TwinHeld]:
+        t = self.tables
+        held = TwinHeld(jnp.zeros(len(t.ctrl), int), jnp.full(len(t.leak), jnp.inf))
+        return TwinState(t.qpos, t.qvel, t.mass), held
+
+    def derivative(self, time: Array, state: TwinState, held: TwinHeld) -> TwinState:
+        qpos_rate = state.qvel
+        if self.origin is None:
+            w, vector, omega = state.qpos[3], state.qpos[4:7], state.qvel[3:6]
+            turning = jnp.append(-vector @ omega, w * omega + jnp.cross(vector, omega)) / 2
+            qpos_rate = jnp.concatenate([state.qvel[:3], turning, state.qvel[6:]])
+        return TwinState(qpos_rate, self._forward(state, held).qacc, self._mass_rates(held))
+
+    def schedule(self, time: Array, state: TwinState, held: TwinHeld) -> Array:
+        return jax.vmap(lambda edges, passed: edges[passed])(self.tables.edges, held.edges_passed)
+
+    def conditions(self, time: Array, state: TwinState, held: TwinHeld) -> Array:
+        return jnp.where(held.dry_since < jnp.inf, 1.0, self.tables.holds @ state.mass)
+
+    def condition_rates(self, time: Array, state: TwinState, held: TwinHeld) -> Array:
+        return self.tables.holds @ self._mass_rates(held)
+
+    def switch(
+        self, due: Array, time: Array, state: TwinState, held: TwinHeld
+    ) -> tuple[TwinState, TwinHeld]:
+        edges, dry = jnp.split(due, [len(held.edges_passed)])
+        mass = jnp.where(dry @ self.tables.holds > 0, 0.0, state.mass)
+        held = TwinHeld(held.edges_passed + edges, jnp.where(dry, time, held.dry_since))
+        return state._replace(mass=mass), held
+
+    def may_switch_often(self) -> bool:
+        return True
+
+    def outputs(self, state: TwinState, held: TwinHeld) -> dict[str, Output]:
+        """Named as in vmsim's own trajectory, with each pendulum's hinge angle `theta` besides."""
+        data, mass, fixed = self._forward(state, held), state.mass, self.origin is not None
+        position = self.origin if fixed else state.qpos[:3]
+        qvel, qacc = jnp.zeros((2, 6)) if fixed else (state.qvel[:6], data.qacc[:6])
+        # cvel is each body's angular velocity, and its velocity at the center of mass of its tree.
+        arms = data.xipos - data.subtree_com[1]
+        velocities = data.cvel[:, 3:] + jnp.cross(data.cvel[:, :3], arms)
+        shares = mass / jnp.where(mass.sum() > 0, mass.sum(), 1)
+        center, center_velocity = position + shares @ data.xipos, qvel[:3] + shares @ velocities
+        outputs = OrderedDict(
+            {
+                "hub.position": Output(position, "m"),
+                "hub.velocity": Output(qvel[:3], "m/s"),
+                "hub.acceleration": Output(qacc[:3], "m/s^2"),
+                "hub.attitude": Output(data.xquat[1]),
+                "hub.omega": Output(qvel[3:], "rad/s"),
+                "hub.omega_rate": Output(qacc[3:], "rad/s^2"),
+                "system.mass": Output(mass.sum(), "kg"),
+                "system.com": Output(center, "m"),
+                "system.com_velocity": Output(center_velocity, "m/s"),
+            }
+        )
+        if self.applied is not None:
+            energy = center_velocity @ center_velocity / 2 - self.mu / jnp.linalg.norm(center)
+            outputs["orbit.semi_major_axis"] = Output(-self.mu / (2 * energy), "m")
+        for name, kind, body, qpos, dof in self.places:
+            outputs[f"{name}.mass"] = Output(mass[body], "kg")
+            if kind is SpringMass:
+                outputs[f"{name}.displacement"] = Output(state.qpos[qpos], "m")
+                outputs[f"{name}.rate"] = Output(state.qvel[dof], "m/s")
+            if kind is SphericalPendulum:
+                outputs[f"{name}.direction"] = Output(data.xmat[1].T @ data.xmat[body][:, 0])
+                outputs[f"{name}.theta"] = Output(state.qpos[qpos + 1], "rad")
+        return outputs
+
+    def _controls(self, held: TwinHeld) -> Array:
+        starved = (held.dry_since < jnp.inf) @ self.tables.feeds > 0
+        return jnp.where((held.edges_passed % 2 == 1) & ~starved, self.tables.ctrl, 0.0)
+
+    def _mass_rates(self, held: TwinHeld) -> Array:
+        t = self.tables
+        flow = jnp.where(held.dry_since < jnp.inf, 0.0, t.leak + t.draws @ self._controls(held))
+        load = t.holds @ t.mass
+        # An empty tank's condition must fall too, or it would never be found dry.
+        weights = jnp.where(load[:, None] > 0, t.holds * t.mass, t.holds)
+        return -flow @ (weights / weights.sum(1, keepdims=True))
+
+    def _forward(self, state: TwinState, held: TwinHeld) -> Any:
+        """MJX's data, with the hub at rest at the origin.
+
+        The motion does not depend on that, and 7,000 km from the origin would cost seven digits.
+        """
+        model, qpos, qvel = self._current_model(state), state.qpos, state.qvel
+        position = self.origin
+        if position is None:
+            position, qpos, qvel = qpos[:3], qpos.at[:3].set(0), qvel.at[:3].set(0)
+        data = mjx.make_data(model).replace(qpos=qpos, qvel=qvel, ctrl=self._controls(held))
+        data = mjx.com_pos(model, mjx.kinematics(model, data))
+        if model.nv == 0:
+            return data
+        if self.applied is not None:
+            data = data.replace(xfrc_applied=self._gravity(model, data, position))
+        return mjx.forward(model, data)
+
+    def _current_model(self, state: TwinState) -> Any:
+        t, model = self.tables, self.model
+        share = jnp.maximum(state.mass / jnp.where(t.mass > 0, t.mass, 1.0), LEAST_SHARE)
+        share = jnp.where(t.mass > 0, share, 1.0)
+        fade = jnp.minimum(share / FADING_SHARE, 1.0)
+        damping = model.dof_damping * fade[np.asarray(model.dof_bodyid)]
+        for place in self.places:
+            if place.kind is SphericalPendulum:
+                damping = damping.at[place.dof].multiply(jnp.cos(state.qpos[place.qpos + 1]) ** 2)
+        return model.replace(
+            body_mass=share * t.mass,
+            body_inertia=share[:, None] * t.inertia,
+            body_subtreemass=t.subtree @ (share * t.mass),
+            jnt_stiffness=model.jnt_stiffness * fade[np.asarray(model.jnt_bodyid)],
+            dof_damping=damping,
+        )
+
+    def _gravity(self, model: Any, data: Any, position: Array) -> Array:
+        """The force and the torque at each body's center."""
+        points = position + (data.subtree_com[1:2] if self.applied == "center" else data.xipos)
+        distance = jnp.linalg.norm(points, axis=1, keepdims=True)
+        force = -self.mu * model.body_mass[:, None] * points / distance**3
+        torque = jnp.zeros_like(force)
+        if self.applied == "distributed":
+            principal = jnp.einsum("bji,bj->bi", data.ximat, points)
+            twist = 3 * self.mu / distance**5 * jnp.cross(principal, model.body_inertia * principal)
+            torque = jnp.einsum("bij,bj->bi", data.ximat, twist)
+        return jnp.concatenate([force, torque], 1)

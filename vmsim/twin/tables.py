@@ -1,0 +1,93 @@
+"""A scenario's numbers, sorted by MuJoCo's indices."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from vmsim.effectors.slosh import SphericalPendulum, SpringMass
+from vmsim.effectors.tank import Tank
+from vmsim.effectors.thruster import STANDARD_GRAVITY, Thruster
+from vmsim.simulation.scenario import Scenario
+from vmsim.twin.mjcf import body_name, principal_moments
+
+
+class Tables(NamedTuple):
+    """Arrays over bodies, joints, degrees of freedom, tanks and actuators."""
+
+    mass: Any
+    inertia: Any
+    holds: Any
+    """(tank, body): 1 where the body's mass belongs to the tank's load."""
+    subtree: Any
+    """(body, body): 1 where the second is the first or hangs from it."""
+    leak: Any
+    draws: Any
+    """(tank, actuator): kg/s per unit of control."""
+    feeds: Any
+    """(tank, actuator): 1 where the tank feeds it."""
+    edges: Any
+    """(actuator, edge): the times at which it lights and cuts off in turn, then infinity."""
+    qpos: Any
+    qvel: Any
+    ctrl: Any
+
+
+class Place(NamedTuple):
+    """Where an effector with mass is in MuJoCo's arrays."""
+
+    name: str
+    kind: type
+    body: int
+    qpos: int
+    dof: int
+
+
+def tank_names(scenario: Scenario) -> tuple[str, ...]:
+    return tuple(name for name, effector in scenario.effectors.items() if type(effector) is Tank)
+
+
+def find_places(scenario: Scenario, model: Any) -> tuple[Place, ...]:
+    places = []
+    for name, effector in scenario.effectors.items():
+        if isinstance(effector, Tank | SpringMass | SphericalPendulum):
+            body = model.body(body_name(name)).id
+            joint = model.body_jntadr[body]
+            qpos = int(model.jnt_qposadr[joint]) if joint >= 0 else -1
+            places.append(Place(name, type(effector), body, qpos, int(model.body_dofadr[body])))
+    return tuple(places)
+
+
+def fill_tables(scenario: Scenario, model: Any, bob_inertia: float | None) -> Tables:
+    tanks: tuple[str, ...] = tank_names(scenario)
+    effectors: dict[str, Any] = dict(scenario.effectors)
+    mass, inertia = np.zeros(model.nbody), np.zeros((model.nbody, 3))
+    mass[1], inertia[1] = scenario.hub.mass, np.linalg.eigvalsh(scenario.hub.inertia)
+    holds = np.zeros((len(tanks), model.nbody))
+    for place in find_places(scenario, model):
+        effector = effectors[place.name]
+        mass[place.body] = effector.mass
+        inertia[place.body] = principal_moments(effector, bob_inertia)
+        if (tank := place.name if place.kind is Tank else effector.tank) is not None:
+            holds[tanks.index(tank), place.body] = 1
+
+    subtree = np.eye(model.nbody)
+    for body in range(model.nbody - 1, 0, -1):
+        subtree[model.body_parentid[body]] += subtree[body]
+
+    draws, feeds = np.zeros((2, len(tanks), model.nu))
+    times = []
+    for index in range(model.nu):
+        load = effectors[model.actuator(index).name]
+        is_engine = isinstance(load, Thruster)
+        if is_engine:
+            feeds[tanks.index(load.tank), index] = 1
+            draws[tanks.index(load.tank), index] = load.thrust / (load.isp * STANDARD_GRAVITY)
+        times.append(np.ravel(load.burns) if is_engine and load.burns is not None else [0.0])
+    edges = np.full((model.nu, 1 + max(map(len, times), default=0)), np.inf)
+    for row, own in zip(edges, times, strict=True):
+        row[: len(own)] = own
+
+    leak = np.array([effectors[tank].leak for tank in tanks], float)
+    key = model.key("initial")
+    start = (np.array(values) for values in (key.qpos, key.qvel, key.ctrl))
+    return Tables(mass, inertia, holds, subtree, leak, draws, feeds, edges, *start)
