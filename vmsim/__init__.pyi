@@ -32,13 +32,15 @@ from .parameters.fields import inertia as inertia
 from .parameters.fields import number as number
 from .parameters.fields import reference as reference
 from .parameters.fields import vector as vector
+from .report.compare import compare as compare
+from .report.plots import plot as plot
+from .simulation.audit import Audit as Audit
+from .simulation.audit import audit as audit
 from .simulation.run import Run as Run
 from .simulation.scenario import Scenario as Scenario
 from .simulation.simulate import simulate as simulate
 from .simulation.status import Status as Status
 from .simulation.trajectory import Trajectory as Trajectory
-from .simulation.audit import Audit as Audit
-from .simulation.audit import audit as audit
 from .sizing.engines import ENGINES as ENGINES
 from .sizing.estimates import gravity_gradient_scale as gravity_gradient_scale
 from .sizing.estimates import mass_flows as mass_flows
@@ -47,7 +49,7 @@ from .sizing.reference import BurnSizing as BurnSizing
 from .sizing.reference import reference_burn as reference_burn
 from .sizing.slosh import slosh_parameters as slosh_parameters
 from .sizing.slosh import slosh_step as slosh_step
-from .twin.twin import Twin as Twin
-from .report.compare import compare as compare
-from .report.plots import plot as plot
 from .twin.comparison import Comparison as Comparison
+from .twin.twin import Twin as Twin
+
+__version__: str

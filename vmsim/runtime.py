@@ -1,7 +1,8 @@
-"""Process-wide JAX settings. They are made without importing JAX, so that the command starts fast."""
+"""Process-wide JAX settings, made without importing JAX so that the command starts fast."""
 
 import os
 import sys
+import warnings
 from pathlib import Path
 
 import platformdirs
@@ -10,30 +11,43 @@ from vmsim.errors import VmsimError
 
 _EXTRA_OPTIONS = "--xla_backend_extra_options="
 # Below this size XLA compiles a loop on the CPU as one kernel. Above it, the loop is dispatched
-# operation by operation, which is 15 times slower for a model this small.
+# operation by operation, several times more slowly. `compiler_options` cannot carry this option.
 _ONE_KERNEL = "xla_cpu_small_while_loop_byte_threshold"
+_OURS = f"{_ONE_KERNEL}={2**40}"
 
 
 def configure() -> None:
     """Turn on 64-bit floats, whole-loop kernels and the compile cache. The user's choices stay."""
-    os.environ["XLA_FLAGS"] = with_one_kernel_loops(os.environ.get("XLA_FLAGS", ""))
+    flags = os.environ.get("XLA_FLAGS", "")
+    # XLA reads its flags once, when a back end starts. JAX has no public way to ask if one has.
+    started = getattr(sys.modules.get("jax._src.xla_bridge"), "backends_are_initialized", bool)()
+    if started and _ONE_KERNEL not in flags and sys.modules["jax"].__version_info__ < (0, 12):
+        warnings.warn(
+            "JAX computed something before vmsim was imported, so runs on the CPU will be about "
+            "five times slower. Import vmsim first, or upgrade to JAX 0.12.",
+            stacklevel=3,
+        )
+    os.environ["XLA_FLAGS"] = with_one_kernel_loops(flags)
     _set_option("jax_enable_x64", True)
     if not _get_option("jax_compilation_cache_dir") and (folder := _cache_folder()):
         _set_option("jax_compilation_cache_dir", str(folder))
         if "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS" not in os.environ:
             _set_option("jax_persistent_cache_min_compile_time_secs", 0.25)
+        if started:  # JAX remembers that it had no cache.
+            from jax.experimental.compilation_cache.compilation_cache import reset_cache
+
+            reset_cache()
 
 
 def with_one_kernel_loops(flags: str) -> str:
     """Add our option to `XLA_FLAGS`. XLA keeps only the last list of extra options, so join it."""
     if _ONE_KERNEL in flags:
         return flags
-    ours = f"{_ONE_KERNEL}={2**40}"
     before, found, after = flags.rpartition(_EXTRA_OPTIONS)
     if not found:
-        return f"{flags} {_EXTRA_OPTIONS}{ours}".strip()
+        return f"{flags} {_EXTRA_OPTIONS}{_OURS}".strip()
     quote = after[0] if after.startswith(("'", '"')) else ""
-    return f"{before}{found}{quote}{ours},{after.removeprefix(quote)}"
+    return f"{before}{found}{quote}{_OURS},{after.removeprefix(quote)}"
 
 
 def require_64_bits() -> None:

@@ -1,6 +1,7 @@
 """The `vmsim` command. Each command imports what it needs, so that `--help` does not load JAX."""
 
 import sys
+import warnings
 from collections.abc import Sequence
 
 from vmsim.cli.commands import app
@@ -9,7 +10,9 @@ from vmsim.errors import VmsimError
 
 def main(arguments: Sequence[str] | None = None) -> int:
     try:
-        return app(arguments, result_action="return_value") or 0
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: print(message, file=sys.stderr)
+            return app(arguments, result_action="return_value") or 0
     except VmsimError as error:
         print(error, file=sys.stderr)
         return 1

@@ -156,8 +156,8 @@ def _bias_wrench(b: Bodies) -> tuple[Array, Any]:
 
 def _mass_matrices(b: Bodies) -> tuple[Array, Array]:
     """The branch's own mass matrix `M_ee`, and its coupling `M_eh` to the parent."""
-    moments = (maybe(_row, term) for term in (b.mass, b.first_moment, b.inertia))
-    force, torque = _newton_euler(*moments, b.linear_jacobian, b.angular_jacobian)
+    mass, moment, inertia = (maybe(_row, term) for term in (b.mass, b.first_moment, b.inertia))
+    force, torque = _newton_euler(mass, moment, inertia, b.linear_jacobian, b.angular_jacobian)
     return _project(b, force, torque), about_hub(_row(b.r_FB_B), force, torque).sum(1)
 
 

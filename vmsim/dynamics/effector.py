@@ -1,4 +1,4 @@
-"""The effector interface. An effector states its kinematics, mass and forces; JAX derives the rest."""
+"""The effector interface: an effector states its kinematics, mass and forces, and no more."""
 
 from typing import Any, ClassVar, NamedTuple
 
@@ -37,7 +37,7 @@ class Body(NamedTuple):
     inertia: Any = None
     """3 x 3, about the body's origin, in the body's axes."""
     first_moment: Any = None
-    """Mass times the center of mass, in the body's frame. With it, no empty body divides by zero."""
+    """Mass times the center of mass, in the body's frame, so that no empty body divides by zero."""
 
 
 class Wrench(NamedTuple):
@@ -138,7 +138,7 @@ class AbstractEffector(AbstractComponent):
         return 0.0
 
     def forces(self, now: Now) -> Any:
-        """Other forces between it and its parent, one for each speed: their power is `forces @ u`."""
+        """Other forces between it and its parent, one per speed. Their power is `forces @ u`."""
         return 0.0
 
     def wrench(self, now: Now) -> Wrench | None:

@@ -65,7 +65,7 @@ class Bodies(NamedTuple):
         return plus(self.mass[..., None] * self.r_FB_B, self.first_moment)
 
     def welded(self) -> tuple[Array, Array, Array]:
-        """Each member's mass, first moment and inertia about the hub's origin, as one rigid body."""
+        """Each member's mass, first moment and inertia about the hub's origin, if rigid."""
         moment = self.moment()
         cross_term = maybe(parallel_axis, self.r_FB_B, self.first_moment)
         inertia = plus(parallel_axis(moment, self.r_FB_B), cross_term, self.inertia)

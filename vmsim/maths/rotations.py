@@ -53,7 +53,7 @@ def quaternion_from_matrix(matrix: Any) -> Array:
     trace = jnp.trace(m, axis1=-2, axis2=-1)[..., None]
     twist = jnp.stack([m[..., j, i] - m[..., i, j] for i, j in ((1, 2), (2, 0), (0, 1))], -1)
     block = m + jnp.swapaxes(m, -1, -2) + (1 - trace[..., None]) * np.eye(3)
-    # This is 4 q q^T. Its row with the largest diagonal entry is the best-conditioned multiple of q.
+    # This is 4 q q^T. Its row with the largest diagonal entry gives q most accurately.
     first = jnp.concatenate([1 + trace, twist], -1)[..., None, :]
     rows = jnp.concatenate([first, jnp.concatenate([twist[..., None], block], -1)], -2)
     best = jnp.argmax(jnp.diagonal(rows, axis1=-2, axis2=-1), -1)

@@ -28,54 +28,37 @@ class Panel(NamedTuple):
     curves: dict[str, np.ndarray]
 
 
-def history_panels(trajectory: Trajectory) -> dict[str, Panel]:
-    """The panels that this trajectory has something to show in."""
-
-    def get(name: str) -> np.ndarray:
-        return np.asarray(trajectory[name])
-
-    def by_axis(values: np.ndarray, prefix: str = "") -> dict[str, np.ndarray]:
-        return {prefix + axis: column for axis, column in zip("xyz", values.T, strict=True)}
-
-    def ending(output: str, unit: str, ndim: int = 1) -> dict[str, np.ndarray]:
-        names = (n for n in trajectory if n.endswith(f".{output}") and not n.startswith("system."))
-        fitting = (n for n in names if trajectory.unit(n) == unit and get(n).ndim == ndim)
-        return {name.removesuffix(f".{output}"): get(name) for name in fitting}
-
+def history_panels(trajectory: Trajectory, like: Trajectory | None = None) -> dict[str, Panel]:
+    """The panels that have something to show. `like` lends its choice of curves and offsets."""
+    like = trajectory if like is None else like
     panels = {}
-    if "orbit.semi_major_axis" in trajectory:
-        axis = get("orbit.semi_major_axis")
-        rise = {"orbit": (axis - axis[0]) / 1e3}
+    if "orbit.semi_major_axis" in like:
+        axis = np.asarray(trajectory["orbit.semi_major_axis"])
+        rise = {"": (axis - axis[0]) / 1e3}
         panels["orbit_rise"] = Panel("Rise of the semi-major axis", "Rise (km)", rise)
     else:
-        velocity = get("system.com_velocity")
-        change = by_axis(velocity - velocity[0])
+        velocity = np.asarray(trajectory["system.com_velocity"])
+        change = _by_axis(velocity - velocity[0])
         panels["velocity"] = Panel("Velocity of the center of mass", "Change (m/s)", change)
-    rates = by_axis(np.degrees(get("hub.omega")))
-    attitude = by_axis(np.asarray(jax.jit(mrp_from_quaternion)(get("hub.attitude"))))
-    swings = {}
-    for name, rod in ending("direction", "", ndim=2).items():
-        start = rod[0]
-        angle = np.arctan2(np.linalg.norm(np.cross(rod, start), axis=1), rod @ start)
-        swings[name] = np.degrees(angle)
-    slides = {name: 1e3 * x for name, x in ending("displacement", "m").items()}
+    masses = {name: np.asarray(trajectory[f"{name}.mass"]) for name in _having(like, "mass", "kg")}
+    mrp = jax.jit(mrp_from_quaternion)(trajectory["hub.attitude"])
     panels |= {
-        "masses": Panel("Liquid masses", "Mass (kg)", ending("mass", "kg")),
-        "rates": Panel("Body rates", "Rate (deg/s)", rates),
-        "attitude": Panel("Attitude", "Modified Rodrigues parameter", attitude),
-        "pendulum": Panel("Pendulum swing", "Angle from the initial direction (deg)", swings),
-        "spring_masses": Panel("Spring masses", "Displacement (mm)", slides),
+        "masses": Panel("Propellant", "Mass (kg)", masses),
+        "rates": Panel("Body rates", "Rate (deg/s)", _by_axis(np.degrees(trajectory["hub.omega"]))),
+        "attitude": Panel("Attitude", "Modified Rodrigues parameter", _by_axis(np.asarray(mrp))),
+        "pendulum": Panel("Pendulum", "Unit vector along the rod", _swings(trajectory, like)),
+        "spring_masses": Panel("Spring masses", "Displacement (mm)", _slides(trajectory, like)),
     }
     return {name: panel for name, panel in panels.items() if panel.curves}
 
 
 def difference_panels(comparison: Comparison) -> dict[str, Panel]:
-    runs = {"vmsim against MJX": comparison.differences()}
+    runs = {"": comparison.differences()}
     if comparison.matched is not None:
         ours, theirs = comparison.summary["gravity"].values()
         runs = {
-            f"gravity: vmsim {ours}, MJX {theirs}": comparison.differences(),
-            f"gravity: both {theirs}": comparison.differences(matched=True),
+            f"vmsim: {ours}\nMJX: {theirs}": comparison.differences(),
+            f"both: {theirs}": comparison.differences(matched=True),
         }
     return {
         name: Panel(
@@ -86,3 +69,40 @@ def difference_panels(comparison: Comparison) -> dict[str, Panel]:
         for name, title in _DIFFERENCE_TITLES.items()
         if all(name in run for run in runs.values())
     }
+
+
+def _by_axis(vectors: np.ndarray) -> dict[str, np.ndarray]:
+    return dict(zip("xyz", vectors.T, strict=True))
+
+
+def _having(
+    trajectory: Trajectory, output: str, unit: str, shape: tuple[int, ...] = ()
+) -> list[str]:
+    """The effectors that have this output."""
+    return [
+        name.removesuffix(f".{output}")
+        for name in trajectory
+        if name.endswith(f".{output}") and not name.startswith("system.")
+        if trajectory.unit(name) == unit and trajectory[name].shape[1:] == shape
+    ]
+
+
+def _swings(trajectory: Trajectory, like: Trajectory) -> dict[str, np.ndarray]:
+    """A component that stays near 1 is left out, since it would flatten the other two."""
+    return {
+        f"{name}, {axis}": np.asarray(trajectory[f"{name}.direction.{axis}"])
+        for name in _having(like, "direction", "", (3,))
+        for axis in "xyz"
+        if np.abs(like[f"{name}.direction.{axis}"]).min() < 0.9
+    }
+
+
+def _slides(trajectory: Trajectory, like: Trajectory) -> dict[str, np.ndarray]:
+    """A mass that stays far from zero is drawn without its offset, which its label gives."""
+    curves = {}
+    for name in _having(like, "displacement", "m"):
+        ours, model = (1e3 * np.asarray(t[f"{name}.displacement"]) for t in (trajectory, like))
+        offset = float(f"{model[0]:.3g}") if abs(model[0]) > 3 * np.ptp(model) else 0.0
+        label = f"{name} {'-' if offset > 0 else '+'} {abs(offset):g} mm" if offset else name
+        curves[label] = ours - offset
+    return curves

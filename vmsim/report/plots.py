@@ -1,6 +1,7 @@
 """Figures of a run or a comparison: one for each panel, and overviews."""
 
 import math
+import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -18,7 +19,7 @@ from vmsim.twin.comparison import Comparison
 # Okabe and Ito's colors, which stay distinct with every common kind of color blindness.
 _COLORS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 _DASHES = ("-", "--", ":", "-.")
-_THIN, _THICK = {"linewidth": 1.1}, {"linewidth": 4.0, "alpha": 0.3, "linestyle": "-"}
+_THIN, _THICK = {"linewidth": 0.9}, {"linewidth": 4.0, "alpha": 0.3, "linestyle": "-"}
 _STYLE: Any = {
     "axes.grid": True,
     "grid.alpha": 0.3,
@@ -49,18 +50,26 @@ def plot(result: Trajectory | Comparison, *, show: bool = False) -> dict[str, Fi
     import matplotlib.pyplot as plt  # It picks a window system, which files do not need.
 
     figures = _figures(result, plt.figure)
-    plt.show()
+    if plt.get_backend().lower() == "agg":
+        warnings.warn("There is no display to show plots on. Open the saved files.", stacklevel=2)
+    else:
+        plt.show()
     return figures
 
 
 def _figures(result: Trajectory | Comparison, new_overview: NewFigure) -> dict[str, Figure]:
     ours = result if isinstance(result, Trajectory) else result.vmsim
     time, panels = np.asarray(ours.time), history_panels(ours)
-    under = history_panels(result.mjx) if isinstance(result, Comparison) else {}
+    under, sides = {}, {}
+    if isinstance(result, Comparison):
+        under, sides = history_panels(result.mjx, like=ours), _sides(result)
+
+    def draw(axes: Axes, name: str) -> None:
+        _draw(axes, time, panels[name], under.get(name))
+        _add_legend(axes, sides)
+
     with mpl.rc_context(_STYLE):
-        figures = _set_of_figures(
-            list(panels), lambda axes, n: _draw(axes, time, panels[n], under.get(n)), new_overview
-        )
+        figures = _set_of_figures(list(panels), draw, new_overview)
         if isinstance(result, Comparison):
             gaps = difference_panels(result)
             apart = _set_of_figures(
@@ -72,17 +81,25 @@ def _figures(result: Trajectory | Comparison, new_overview: NewFigure) -> dict[s
 
 def _set_of_figures(names: list[str], draw: Draw, new_overview: NewFigure) -> dict[str, Figure]:
     rows = math.ceil(len(names) / 2)
-    overview = new_overview(figsize=(13, 3.3 * rows), layout="constrained")
+    overview = new_overview(figsize=(15, 3.3 * rows), layout="constrained")
     figures = {"overview": overview}
     for index, name in enumerate(names):
-        figures[name] = Figure(figsize=(7, 4), layout="constrained")
+        figures[name] = Figure(figsize=(8, 4), layout="constrained")
         draw(figures[name].add_subplot(), name)
         draw(overview.add_subplot(rows, 2, index + 1), name)
     return figures
 
 
+def _sides(comparison: Comparison) -> dict[str, Any]:
+    """The legend's entry for each simulator, with where it applies gravity if they differ."""
+    names = ["vmsim", "MJX"]
+    if comparison.matched is not None:
+        places = comparison.summary["gravity"].values()
+        names = [f"{name},\ngravity: {where}" for name, where in zip(names, places, strict=True)]
+    return dict(zip(names, (_THIN, _THICK), strict=True))
+
+
 def _draw(axes: Axes, time: np.ndarray, panel: Panel, under: Panel | None = None) -> None:
-    lines = {}
     for index, (name, values) in enumerate(panel.curves.items()):
         # Equal curves, such as those of three equal masses, stay visible by their dashes.
         repeats = sum(np.array_equal(values, v) for v in list(panel.curves.values())[:index])
@@ -90,26 +107,29 @@ def _draw(axes: Axes, time: np.ndarray, panel: Panel, under: Panel | None = None
         style: Any = {"color": _COLORS[index % len(_COLORS)], "linestyle": dashes}
         if under is not None:
             axes.plot(time, under.curves[name], zorder=1, **style | _THICK)
-        (lines[name],) = axes.plot(time, values, zorder=2, **style | _THIN)
+        # The name goes in the id, since Matplotlib hides a label that starts with an underscore.
+        axes.plot(time, values, zorder=2, gid=name or None, **style | _THIN)
     axes.set(title=panel.title, xlabel="Time (s)", ylabel=panel.label, xlim=(time[0], time[-1]))
-    entries = [(line, name[:_LONGEST_LABEL]) for name, line in lines.items() if name != "orbit"]
-    if len(entries) > _LONGEST_LEGEND:
-        rest = len(entries) - _LONGEST_LEGEND
+
+
+def _add_legend(axes: Axes, sides: dict[str, Any], title: str | None = None) -> None:
+    entries = [(line, name[:_LONGEST_LABEL]) for line in axes.lines if (name := line.get_gid())]
+    if (rest := len(entries) - _LONGEST_LEGEND) > 0:
         entries[_LONGEST_LEGEND:] = [(Line2D([], [], alpha=0), f"and {rest} more")]
-    if under is not None:
-        sides: Any = {"vmsim": _THIN, "MJX": _THICK}
-        entries += [(Line2D([], [], color="0.2", **style), side) for side, style in sides.items()]
+    entries += [(Line2D([], [], color="0.2", **style), side) for side, style in sides.items()]
     if entries:
         handles, labels = zip(*entries, strict=True)
-        place: Any = {"loc": "upper left", "bbox_to_anchor": (0, -0.18), "borderaxespad": 0}
-        legend = axes.legend(handles, labels, ncols=min(len(entries), 4), **place)
+        legend = axes.legend(handles, labels, title=title, loc="upper left", bbox_to_anchor=(1, 1))
         for text in legend.get_texts():
             text.set_parse_math(False)  # A user's name may hold dollar signs.
 
 
 def _draw_difference(axes: Axes, time: np.ndarray, panel: Panel) -> None:
-    _draw(axes, time, panel)
-    if any(values.any() for values in panel.curves.values()):
+    # Both sides start alike to rounding, and that point would stretch the scale by ten decades.
+    curves = {name: np.append(0.0, values[1:]) for name, values in panel.curves.items()}
+    _draw(axes, time, panel._replace(curves=curves))
+    _add_legend(axes, {}, "Gravity")
+    if any(values.any() for values in curves.values()):
         axes.set_yscale("log", nonpositive="mask")
     else:
         axes.text(0.5, 0.6, "equal at every sample", ha="center", transform=axes.transAxes)

@@ -41,7 +41,7 @@ def describe_comparison(comparison: Comparison) -> Iterator[RenderableType]:
     summary = comparison.summary
     if "engine" in (sizing := summary["sizing"]):
         yield Text(
-            f"Reference burn: {sizing['thrust']:g} N at Isp {sizing['isp']:g} s, "
+            f"{sizing['thrust']:g} N at Isp {sizing['isp']:g} s, "
             f"{sizing['propellant']:,g} kg in a tank {sizing['fill']:.0%} full, "
             f"slosh at {sizing['slosh_frequency']:.3g} rad/s."
         )

@@ -32,7 +32,7 @@ class Verdict(NamedTuple):
 
 
 def judge(model: Model, run: Run, history: History, results: Any) -> Verdict:
-    """Add to the integrator's status what it cannot see. `results` have time as their first axis."""
+    """Add to the integrator's status what it cannot see. Time is the first axis of `results`."""
     status, reached, times = history.status, history.reached, run.times()
     columns = [leaf.reshape(len(times), -1) for leaf in jax.tree.leaves(results)]
     sound = jnp.isfinite(jnp.concatenate(columns, 1)).all(1)
@@ -70,7 +70,8 @@ def _explain(status: Status, verdict: Verdict, run: Run, names: list[str]) -> st
         return (
             f"run.step = {run.step:g} is too long for effectors.{names[rates.argmax()]}, which "
             f"moves at {rates.max():.3g} rad/s, so the run diverges. Use a step of "
-            f"{_RESOLVED / rates.max():.2g} s or less, or leave out step and solver for adaptive steps."
+            f"{_RESOLVED / rates.max():.2g} s or less, or leave out step and solver for adaptive "
+            "steps."
         )
     if status == Status.TOO_MANY_STEPS:
         return (
@@ -81,7 +82,8 @@ def _explain(status: Status, verdict: Verdict, run: Run, names: list[str]) -> st
     if status == Status.STALLED or run.step is None:
         return (
             f"The run diverged {after}: no step is short enough to give finite, accurate values. "
-            "Look for a force that grows without bound, or a pass through the center of gravity's field."
+            "Look for a force that grows without bound, or a pass through the center of "
+            "gravity's field."
         )
     return (
         f"The run diverged {after} with run.step = {run.step:g}. Use a shorter step, or leave out "

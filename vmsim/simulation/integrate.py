@@ -83,10 +83,10 @@ class _Integrator:
         def derivative(t: Any, y: Any, held: Any) -> Array:
             return ravel_pytree(system.derivative(jnp.asarray(t, float), self.unravel(y), held))[0]
 
-        if differentiable:  # Keeping a stage's hundreds of intermediates doubles the compile time.
-            derivative = recomputed(derivative)
+        # Keeping a stage's hundreds of intermediates would double a gradient's compile time.
+        term = diffrax.ODETerm(recomputed(derivative) if differentiable else derivative)
         kind = AdaptiveSteps if run.step is None else FixedSteps
-        self.stepper = kind(run, diffrax.ODETerm(derivative), differentiable)
+        self.stepper = kind(run, term, differentiable)
         t, yes, zero = jnp.zeros(()), jnp.array(True), jnp.zeros((), int)
         plan = plan_ahead(system, t, state, held, self.tolerance)
         memory = self.stepper.begin(y, held)

@@ -17,7 +17,7 @@ _PATH = re.compile(r"(?:effectors\.)?([^.\[]+)\.([^.\[]+)(?:\.(\w+)|((?:\[[-\d\s
 class Address(NamedTuple):
     part: str
     field: str
-    index: tuple[int, ...] | None
+    entry: tuple[int, ...] | None
 
 
 def component_names(shape: tuple[int, ...]) -> dict[str, tuple[int, ...]]:

@@ -13,7 +13,6 @@ from vmsim.dynamics.field import AbstractGravity
 from vmsim.dynamics.hub import Hub, Initial
 from vmsim.dynamics.model import Model
 from vmsim.errors import InputError, Problem, suggest
-from vmsim.parameters.component import AbstractComponent
 from vmsim.parameters.specs import Number, Setting, is_traced
 from vmsim.simulation import paths
 from vmsim.simulation.run import Run
@@ -92,7 +91,7 @@ class Scenario(eqx.Module):
         part, field, _ = paths.resolve(self._parts(), path)
         return self._parts()[part].specs()[field].unit
 
-    def _parts(self) -> dict[str, AbstractComponent]:
+    def _parts(self) -> dict[str, Any]:
         tables = {name: getattr(self, name) for name in _RESERVED[:4]}
         return {name: part for name, part in tables.items() if part is not None} | dict(
             self.effectors
@@ -134,7 +133,7 @@ def _name_problems(scenario: Scenario) -> Iterator[Problem]:
                 reason = f"names no tank. {suggest(tank, tanks, 'Tanks here')}"
                 yield Problem(f"{place}.tank", reason, tank)
         chain = [name]
-        while (parent := effectors[chain[-1]].parent) in effectors and parent not in chain:
+        while (parent := effectors[chain[-1]].parent or "hub") in effectors and parent not in chain:
             chain.append(parent)
         if parent == name:
             reason = (

@@ -88,8 +88,8 @@ class AdaptiveSteps(FixedSteps):
     def attempt(
         self, t0: Array, t1: Array, y: Array, args: Any, memory: Memory, jumped: Array
     ) -> Attempt:
-        a, b, y0, *rest = jax.lax.stop_gradient((t0, t1, y, args, memory, jumped))
-        y1, error, state = jax.lax.stop_gradient(self._step(a, b, y0, *rest))
+        a, b, y0, held, known = jax.lax.stop_gradient((t0, t1, y, args, memory))
+        y1, error, state = jax.lax.stop_gradient(self._step(a, b, y0, held, known, jumped))
         error = jnp.where(jnp.isfinite(error) & jnp.isfinite(y1), error, jnp.inf)
         span = jnp.abs(b - a)
         accurate, start, end, _, controller, _ = self.controller.adapt_step_size(

@@ -7,7 +7,6 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
 
 from vmsim.dynamics.effector import AbstractEffector
 from vmsim.dynamics.hub import Hub, Initial
@@ -31,7 +30,7 @@ from vmsim.sizing.slosh import SloshParameters, slosh_parameters, slosh_step
 
 _NEGLIGIBLE_PENDULUM, _NEGLIGIBLE_SPRING_MASS = 1e-6, 1e-9  # kg
 _SWING, _STRETCH = 0.02, 0.02  # The initial slosh, in rad/s and m.
-_INTERVALS = 180
+_STEPS_PER_SAMPLE = 10  # Ten to twenty-five samples in a period of the slosh, for plots.
 
 
 class BurnSizing(AbstractComponent):
@@ -60,6 +59,7 @@ class BurnSizing(AbstractComponent):
     argument_of_latitude: Value = number("rad", "At ignition", default=math.radians(85.3))
     duration: float = fields.setting("s", "Of the burn", default=900.0)
     step: float | None = fields.setting("s", "Of RK4; from the slosh if left out", default=None)
+    sample: float | None = fields.setting("s", "Of the output; ten steps if left out", default=None)
     leak: bool = fields.flag("Lose the engine's mass flow as a leak, without thrust")
     deep_space: bool = fields.flag("Start at rest, without gravity")
     near_rigid: bool = fields.flag("Make the slosh masses negligible; in deep space only")
@@ -112,7 +112,7 @@ class BurnSizing(AbstractComponent):
         orbit = Elements(self.orbit_radius, 0.0, *angles)
         start = _along_the_orbit(hub, effectors, orbit, self.mu, float(not self.deep_space))
         step = self.step or self._resolving_step()
-        sample = max(round(self.duration / _INTERVALS / step), 1) * step
+        sample = self.sample or _STEPS_PER_SAMPLE * step
         return Scenario(
             run=Run(duration=self.duration, sample=sample, solver="rk4", step=step),
             hub=hub,
@@ -191,7 +191,7 @@ def reference_burn(**sizing: Any) -> Scenario:
 @jax.jit
 def _along_the_orbit(
     hub: Hub, effectors: dict[str, AbstractEffector], orbit: Elements, mu: Any, in_orbit: float
-) -> dict[str, Array]:
+) -> dict[str, Any]:
     """The hub's state that puts the center of mass on the orbit, or at rest at the origin.
 
     z is along the orbit's velocity and y along its normal, and the hub pitches at the orbital rate.

@@ -7,7 +7,7 @@ from vmsim.parameters.specs import Number, Setting, read_argument
 
 
 class SloshParameters(NamedTuple):
-    """A pendulum has the mass, length and damping; a spring mass, the mass, stiffness and damping."""
+    """A pendulum takes the mass, length and damping; a spring mass has the stiffness instead."""
 
     mass: Any
     length: Any
@@ -20,7 +20,7 @@ class SloshParameters(NamedTuple):
 def slosh_parameters(
     mass: Any, length: Any, acceleration: Any, damping_ratio: Any = 0.0
 ) -> SloshParameters:
-    """The slosh of a `mass` that swings like a pendulum of `length` under a settling acceleration."""
+    """The slosh of a `mass` that swings as a pendulum of `length` under an acceleration."""
     mass = read_argument("mass", mass, Number(unit="kg", above=0))
     length = read_argument("length", length, Number(unit="m", above=0))
     acceleration = read_argument("acceleration", acceleration, Number(unit="m/s^2", above=0))

@@ -1,4 +1,4 @@
-"""A scenario as an MJCF model: a hub, a welded body per tank, a slide or two hinges per slosh mass."""
+"""A scenario as MJCF: a hub, a welded body per tank, a slide or two hinges per slosh mass."""
 
 from collections.abc import Iterator
 from typing import Any

@@ -84,7 +84,8 @@ def _why_they_differ(summary: dict[str, Any]) -> str:
     )
     angle = np.degrees(summary["largest_differences"]["attitude"])
     return (
-        f"The rises differ by {before:.3f} m because vmsim applied gravity {ours} and MJX {theirs}. "
-        f"The field's change across the vehicle gives a torque, which turns it, and any thrust with "
-        f"it, by up to {angle:.3g} degrees. With gravity {theirs} on both sides the gap is {after:.1e} m."
+        f"The rises differ by {before:.3f} m because vmsim applied gravity {ours} and MJX "
+        f"{theirs}. The field's change across the vehicle gives a torque, which turns it, and any "
+        f"thrust with it, by up to {angle:.3g} degrees. With gravity {theirs} on both sides the "
+        f"gap is {after:.1e} m."
     )

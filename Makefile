@@ -1,0 +1,38 @@
+# `make run`, `make test` and `make bench` each set up what they need in their own environment.
+PYTHON ?= python3
+# Each interpreter other than the default gets an environment of its own.
+VENV ?= .venv$(if $(filter python3,$(PYTHON)),,-$(shell $(PYTHON) -c 'import sys; print(sys.implementation.cache_tag)'))
+BIN := $(VENV)/bin
+PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+
+.PHONY: run test test-core lint bench clean
+
+run: $(VENV)/.installed
+	$(BIN)/vmsim compare --out results
+
+test: $(VENV)/.installed-test
+	$(BIN)/python -m pytest -n 2 --dist loadfile
+
+test-core: $(VENV)/.installed-test
+	$(BIN)/python -m pytest -n 2 --dist loadfile -m core
+
+lint: $(VENV)/.installed-lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/pyright --pythonpath $(BIN)/python
+
+bench: $(VENV)/.installed-bench
+	$(BIN)/python experiments/benchmark.py
+
+clean:
+	rm -rf .venv .venv-* .pytest_cache .ruff_cache
+
+$(VENV)/.installed: pyproject.toml
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("vmsim needs Python 3.11 or later. Name one, as in: make run PYTHON=python3.12")'
+	test -x $(BIN)/pip || $(PYTHON) -m venv $(VENV)
+	$(PIP) --editable .
+	touch $@
+
+$(VENV)/.installed-%: $(VENV)/.installed
+	$(PIP) --editable '.[$*]'
+	touch $@
