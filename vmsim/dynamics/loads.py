@@ -74,7 +74,13 @@ def external_wrench(part: Part) -> Array | None:
 
     def as_arrays(effector: AbstractEffector, now: Now) -> Any:
         wrench = effector.wrench(now)
-        return wrench and Wrench(*(jnp.asarray(vector, float) for vector in wrench))
+        if wrench is None:
+            return None
+        for name, vector in wrench._asdict().items():
+            if (shape := jnp.asarray(vector).shape) != (3,):
+                reason = f"gives a {name} of shape {shape}. Give three numbers."
+                raise InputError(Problem(f"{type(effector).__name__}.wrench", reason))
+        return Wrench(*(jnp.asarray(vector, float) for vector in wrench))
 
     wrench = part.stack.map(as_arrays, part.now)
     if wrench is None:

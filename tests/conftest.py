@@ -1,0 +1,28 @@
+import os
+from pathlib import Path
+
+# The workers and the processes that tests start share compiled programs, apart from the user's.
+os.environ.setdefault("VMSIM_CACHE", str(Path(__file__).parents[1] / ".pytest_cache" / "compiled"))
+os.environ["MPLBACKEND"] = "agg"
+
+import hypothesis
+import pytest
+
+from vmsim.cli import main
+
+hypothesis.settings.register_profile("quick", derandomize=True, max_examples=40, deadline=None)
+hypothesis.settings.load_profile("quick")
+
+
+@pytest.fixture
+def command(capsys):
+    """Run the command in this process, and return its exit code, output and errors."""
+
+    def call(*arguments):
+        try:
+            code = main([str(argument) for argument in arguments])
+        except SystemExit as stop:
+            code = stop.code
+        return code, *capsys.readouterr()
+
+    return call

@@ -1,0 +1,67 @@
+"""A run that fails never gives a plausible number."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from vehicles import oscillator
+
+import vmsim as vm
+
+pytestmark = pytest.mark.core
+
+
+class Runaway(vm.AbstractEffector):
+    """x' = rate x^2, which is infinite at 1 / rate."""
+
+    rate: float = vm.number("1/s")
+
+    def initial_state(self):
+        return vm.State(x={"x": 1.0})
+
+    def state_rates(self, now):
+        return {"x": self.rate * now.x["x"] ** 2}
+
+    def outputs(self, now):
+        return now.x
+
+
+def runaway(rate, **run):
+    return oscillator(**run).replace(effectors={"own": Runaway(rate=rate)})
+
+
+@pytest.mark.parametrize("run", [{"step": 0.01}, {}], ids=["fixed", "adaptive"])
+def test_a_diverging_run_says_when(run):
+    with pytest.raises(vm.SimulationError, match="diverged after t = 2 s"):
+        vm.simulate(runaway(0.4, **run))
+
+
+@pytest.mark.parametrize("run", [{"step": 0.01}, {}], ids=["fixed", "adaptive"])
+def test_in_a_batch_only_the_failed_run_and_its_gradient_are_nan(run):
+    def final(rate):
+        trajectory = vm.simulate(runaway(rate, **run))
+        return trajectory["own.x"][-1], trajectory.status
+
+    (x, status), slope = jax.vmap(jax.value_and_grad(final, has_aux=True))(jnp.array([0.1, 0.4]))
+    np.testing.assert_allclose(x, [1 / 0.6, np.nan], rtol=1e-8)
+    np.testing.assert_allclose(slope, [4 / 0.36, np.nan], rtol=1e-8)
+    assert status[0] == vm.Status.OK != status[1]
+
+
+def test_a_truncated_run_is_not_differentiated():
+    scenario = oscillator(max_steps=3)
+    with pytest.raises(vm.SimulationError, match=r"run\.max_steps"):
+        vm.simulate(scenario)
+    slopes = jax.jit(jax.grad(lambda s: vm.simulate(s)["spring.displacement"][0]))(scenario)
+    assert all(np.isnan(leaf).all() for leaf in jax.tree.leaves(slopes))
+
+
+def test_an_unstable_step_is_refused_with_one_that_works():
+    stiff = oscillator(step=0.01).set({"spring.stiffness": 2e6})
+    with pytest.raises(vm.SimulationError, match=r"effectors\.spring.*1e\+03 rad/s.*0\.0003 s"):
+        vm.simulate(stiff)
+
+
+def test_single_precision_is_refused():
+    with jax.enable_x64(False), pytest.raises(vm.VmsimError, match="64-bit"):
+        vm.simulate(oscillator())

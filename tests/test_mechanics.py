@@ -1,0 +1,107 @@
+"""Motions with a closed form."""
+
+import diffrax
+import numpy as np
+import pytest
+from scipy.special import ellipk
+from vehicles import oscillator, stirred
+
+import vmsim as vm
+
+pytestmark = pytest.mark.core
+
+
+def oscillator_error(**run):
+    trajectory = vm.simulate(oscillator(**run))
+    return np.abs(trajectory["spring.displacement"] - 0.1 * np.cos(2 * trajectory.time)).max()
+
+
+@pytest.mark.parametrize(("solver", "order"), [("euler", 1), ("rk2", 2), ("rk4", 4)])
+def test_a_fixed_step_solver_has_its_order(solver, order):
+    coarse, fine = (oscillator_error(solver=solver, step=step) for step in (0.01, 0.005))
+    assert np.log2(coarse / fine) == pytest.approx(order, abs=0.06)
+
+
+def test_rk4_is_of_fourth_order_on_a_whole_vehicle_with_switches():
+    ends = [
+        vm.simulate(stirred().set({"run.step": h}))["hub.omega"][-1] for h in (0.02, 0.01, 0.005)
+    ]
+    coarse, fine = np.linalg.norm(np.diff(ends, axis=0), axis=1)
+    assert np.log2(coarse / fine) == pytest.approx(4, abs=0.15)
+
+
+@pytest.mark.parametrize("solver", ["tsit5", "dopri5", "dopri8", diffrax.Bosh3()], ids=str)
+def test_an_adaptive_solver_meets_its_tolerance(solver):
+    assert oscillator_error(solver=solver, rtol=1e-9, atol=1e-9) < 1e-7
+
+
+def test_an_implicit_diffrax_solver_runs():
+    solver = diffrax.Kvaerno3(root_finder=diffrax.VeryChord(rtol=1e-10, atol=1e-10))
+    assert oscillator_error(solver=solver, step=0.01) < 1e-6
+
+
+def test_the_last_sample_is_the_end_of_the_run():
+    trajectory = vm.simulate(oscillator(duration=2.5, step=0.003))
+    np.testing.assert_array_equal(trajectory.time, [0, 1, 2, 2.5])
+    assert trajectory["spring.displacement"][-1] == pytest.approx(0.1 * np.cos(5), abs=1e-10)
+
+
+def pendulum(g, **values):
+    return vm.Scenario(
+        run=vm.Run(duration=5, sample=1),
+        hub=vm.Hub(fixed=True),
+        gravity=vm.UniformGravity(acceleration=[0, 0, -g]),
+        effectors={"bob": vm.SphericalPendulum(mass=10, **values)},
+    )
+
+
+@pytest.mark.parametrize("length", [0.1, 1, 3])
+def test_a_pendulums_damping_acts_at_the_bob(length):
+    rod = {"direction": [1, 0, 0], "direction_rate": [0, 0.1, 0]}
+    x, y, _ = vm.simulate(pendulum(0, length=length, damping=2, **rod))["bob.direction"][-1]
+    assert np.arctan2(y, x) == pytest.approx(0.5 * (1 - np.exp(-1)), rel=1e-9)
+
+
+@pytest.mark.parametrize("amplitude", [0.1, 1.5, 3.0])
+def test_a_pendulum_has_its_exact_period(amplitude):
+    length = 9.81 * (5 / (4 * ellipk(np.sin(amplitude / 2) ** 2))) ** 2
+    start = np.array([0.6 * np.sin(amplitude), 0.8 * np.sin(amplitude), -np.cos(amplitude)])
+    end = vm.simulate(pendulum(9.81, length=length, direction=start))["bob.direction"][-1]
+    np.testing.assert_allclose(end, start, atol=1e-8)
+
+
+def test_a_symmetric_top_precesses():
+    scenario = vm.Scenario(
+        run=vm.Run(duration=50),
+        hub=vm.Hub(mass=1, inertia=[2, 2, 3], com=[0.3, 0.2, 0.1]),
+        initial=vm.Initial(omega=[0.2, 0, 1]),
+    )
+    trajectory = vm.simulate(scenario)
+    angle = trajectory.time / 2
+    expected = np.c_[0.2 * np.cos(angle), 0.2 * np.sin(angle), np.ones_like(angle)]
+    np.testing.assert_allclose(trajectory["hub.omega"], expected, atol=1e-9)
+
+
+def leaking(leak):
+    springs = {
+        name: vm.SpringMass(tank="tank", mass=10, stiffness=5, axis=axis, displacement=0.1)
+        for name, axis in zip("abc", np.eye(3), strict=True)
+    }
+    return vm.Scenario(
+        run=vm.Run(duration=100, step=0.01),
+        hub=vm.Hub(mass=100, inertia=[10, 10, 10]),
+        effectors={"tank": vm.Tank(mass=70, leak=leak), **springs},
+    )
+
+
+def test_a_tank_and_its_slosh_drain_as_one_load():
+    trajectory = vm.simulate(leaking(0.1))
+    masses = [trajectory[f"{name}.mass"][-1] for name in ("tank", "a", "b", "c")]
+    np.testing.assert_allclose(masses, [63, 9, 9, 9], rtol=1e-12)
+
+
+def test_slosh_stays_regular_when_its_tank_runs_dry():
+    trajectory = vm.simulate(leaking(2.0))
+    assert trajectory.events["tank.dry"] == pytest.approx(50, abs=1e-9)
+    assert trajectory["system.mass"][-1] == pytest.approx(100, abs=1e-9)
+    assert np.abs(trajectory["a.displacement"]).max() < 0.11

@@ -1,0 +1,110 @@
+"""Parameters, units, paths and files."""
+
+import numpy as np
+import pytest
+from vehicles import CASES, rocket
+
+import vmsim as vm
+
+BURN = (CASES / "burn_orbit.toml").read_text()
+
+
+@pytest.mark.parametrize(
+    ("path", "given", "expected"),
+    [
+        ("engine.thrust", "100 lbf", 444.82216152605),
+        ("engine.thrust", " 1.5kN ", 1500),
+        ("engine.thrust", "80", 80),
+        ("hub.inertia.xx", "1 slug ft^2", 1.3558179483314),
+        ("hub.inertia.zz", "12 kg·m²", 12),
+        ("initial.omega.x", "60 rpm", 2 * np.pi),
+        ("initial.omega[1]", "\N{MINUS SIGN}90 deg/s", -np.pi / 2),
+        ("engine.burns[0,1]", "2 min", 120),
+        ("effectors.tank.position", ["1 cm", 0, "1 ft"], [0.01, 0, 0.3048]),
+        ("engine.direction", [0, 3, 4], [0, 0.6, 0.8]),
+        ("engine.throttle", "50 %", 0.5),
+    ],
+)
+def test_a_value_is_stored_in_si(path, given, expected):
+    np.testing.assert_allclose(rocket().set({path: given}).get(path), expected, rtol=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("path", "given", "message"),
+    [
+        ("hub.mass", "1,5 kg", "has a comma"),
+        ("hub.mass", "1 500 kg", "not a number with a unit"),
+        ("hub.mass", "5 m", "wrong kind of unit. Use kg"),
+        ("hub.mass", "5 kgg", 'unknown unit "kgg"'),
+        ("hub.mass", True, "not a number"),
+        ("hub.mass", float("nan"), "not finite"),
+        ("hub.mass", 0, "without mass"),
+        ("hub.mass", [1, 2], "wrong shape"),
+        ("initial.omega.x", "0.5 Hz", "turns or radians"),
+        ("hub.inertia", [1, 1, 3], "impossible for a real body"),
+        ("hub.inertia", [[2, 1, 0], [0, 2, 0], [0, 0, 2]], "not symmetric"),
+        ("engine.direction", [0, 0, 0], "has no direction"),
+        ("engine.burns", [[5, 2]], "ends before it starts"),
+        ("engine.burns", [[0, 5], [4, 6]], "starts before the previous one ends"),
+        ("engine.trust", 1, 'Did you mean "engine.thrust"'),
+        ("initial.omega.w", 1, "not a component"),
+        ("engine.burns[1,0]", 1, r"shape is \(1, 2\)"),
+        ("engine.tank", "engine", 'names no tank.*"tank"'),
+        ("tank.parent", "tank", "closes a cycle"),
+        ("run.rtol", 1e-6, "Remove one"),
+        ("run.sample", 1e-9, "more than 2,000,000 samples"),
+    ],
+)
+def test_a_bad_value_is_refused_at_its_place(path, given, message):
+    with pytest.raises(vm.InputError, match=message) as error:
+        rocket().set({path: given})
+    assert path.split(".")[0] in str(error.value)
+
+
+def test_a_solver_without_an_error_estimate_needs_a_step():
+    with pytest.raises(vm.InputError, match="no error estimate"):
+        vm.Run(duration=1, solver="rk4")
+
+
+def test_setting_leaves_the_original_alone():
+    scenario = rocket()
+    scenario.set({"initial.omega.x": 1})
+    scenario.get("initial.omega")[:] = 2
+    assert not scenario.get("initial.omega").any()
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        BURN.encode("utf-8-sig"),
+        BURN.encode("utf-16"),
+        BURN.replace("\n", "\r\n").encode(),
+        BURN.replace("\n", "\r").encode(),
+        BURN.replace('"rk4"', '"RK4"').replace('"thruster"', '"Thruster "').encode(),
+    ],
+    ids=["bom", "utf-16", "crlf", "cr", "capitals"],
+)
+def test_a_file_as_people_save_it_reads_the_same(data, tmp_path):
+    (tmp_path / "saved.toml").write_bytes(data)
+    assert vm.load(tmp_path / "saved.toml") == vm.load(CASES / "burn_orbit.toml")
+
+
+@pytest.mark.parametrize(
+    ("data", "message"),
+    [
+        (b"", "format is missing"),
+        (b"format = 2", "upgrade vmsim"),
+        (f"# 20 \N{DEGREE SIGN}C\n{BURN}".encode("cp1252"), "line 1 that is not UTF-8"),
+        (BURN.replace("445.0", "445,0").encode(), "The line reads: thrust = 445,0"),
+        (BURN.replace("[hub]", "[hubb]").encode(), 'Did you mean "hub"'),
+        (BURN.replace("isp = 234.0", "").encode(), r"effectors\.engine\.isp is missing"),
+        (BURN.replace("effectors.engine", "effectors.orbit").encode(), "Choose another"),
+        (BURN.replace("position = [-39", "#").encode(), "inside any real body"),
+    ],
+    ids=lambda value: value[:20] if isinstance(value, str) else "",
+)
+def test_a_faulty_file_is_named_with_the_cause(data, message, tmp_path):
+    (tmp_path / "saved.toml").write_bytes(data)
+    with pytest.raises(vm.InputError, match=message) as error:
+        vm.load(tmp_path / "saved.toml")
+    assert "saved.toml" in str(error.value)

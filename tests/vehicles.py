@@ -1,0 +1,95 @@
+"""Scenarios that several tests share, so that each is compiled once."""
+
+from pathlib import Path
+
+import numpy as np
+
+import vmsim as vm
+
+ROOT = Path(__file__).parents[1]
+CASES = ROOT / "tests" / "cases"
+G0 = 9.80665
+STEPPING = {"fixed": {"step": 0.1}, "adaptive": {}}
+
+
+def rocket(stepping="fixed", **changes):
+    """100 kg dry with 10 kg of propellant, pushed through its center by 100 N at an Isp of 200 s."""
+    return vm.Scenario(
+        run=vm.Run(duration=600, sample=10, **STEPPING[stepping]),
+        hub=vm.Hub(mass=100, inertia=[10, 10, 10]),
+        effectors={
+            "tank": vm.Tank(mass=10, radius=0.2),
+            "engine": vm.Thruster(
+                tank="tank", thrust=100, isp=200, direction=[0, 0, 1], burns=[[10, 60]]
+            ),
+        },
+    ).set(changes)
+
+
+def oscillator(**run):
+    """2 kg on a fixed hub. Its displacement is 0.1 cos(2 t)."""
+    spring = vm.SpringMass(mass=2, stiffness=8, axis=[1, 0, 0], displacement=0.1)
+    return vm.Scenario(
+        run=vm.Run(**{"duration": 4, "sample": 1} | run),
+        hub=vm.Hub(fixed=True),
+        effectors={"spring": spring},
+    )
+
+
+def stirred(seed=0):
+    """One of each effector, with nothing zero or aligned, in a field with a strong gradient."""
+    random = np.random.default_rng(seed)
+
+    def vector(scale=1.0):
+        return scale * random.normal(size=3)
+
+    turn = np.linalg.qr(random.normal(size=(3, 3)))[0]
+    return vm.Scenario(
+        run=vm.Run(duration=2, sample=0.5, step=0.005),
+        hub=vm.Hub(mass=40, inertia=turn @ np.diag([20, 25, 32]) @ turn.T, com=vector(0.2)),
+        initial=vm.Initial(
+            position=[20, -10, 15] + vector(),
+            velocity=vector(),
+            attitude=random.normal(size=4),
+            omega=vector(0.4),
+        ),
+        gravity=vm.PointGravity(mu=3000, applied="distributed"),
+        effectors={
+            "tank": vm.Tank(mass=20, radius=0.4, position=vector(0.4), leak=0.5),
+            "spring": vm.SpringMass(
+                tank="tank",
+                mass=5,
+                stiffness=30,
+                damping=1.5,
+                position=vector(0.4),
+                axis=vector(),
+                displacement=0.2 * random.normal(),
+                rate=0.3 * random.normal(),
+            ),
+            "pendulum": vm.SphericalPendulum(
+                tank="tank",
+                mass=7,
+                length=0.6,
+                damping=2,
+                position=vector(0.4),
+                direction=vector(),
+                direction_rate=vector(0.7),
+            ),
+            "engine": vm.Thruster(
+                tank="tank",
+                thrust=60,
+                isp=3,
+                position=vector(0.3),
+                direction=vector(),
+                burns=[[0.2031, 1.3717]],
+                throttle=0.9,
+            ),
+            "push": vm.Force(force=vector(5), torque=vector(2), position=vector(0.4)),
+        },
+    )
+
+
+def central_difference(function, value, step):
+    """Of fourth order."""
+    near, far = (function(value + h) - function(value - h) for h in (step, 2 * step))
+    return (8 * near - far) / (12 * step)
