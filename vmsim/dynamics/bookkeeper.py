@@ -60,9 +60,6 @@ class Bookkeeper(AbstractSystem):
     def condition_rates(self, time: Array, state: Books, held: Jumps) -> Array:
         return self.vehicle.condition_rates(time, state.vehicle, held.vehicle)
 
-    def may_switch_often(self) -> bool:
-        return self.vehicle.may_switch_often()
-
     def switch(self, due: Array, time: Array, state: Books, held: Jumps) -> tuple[Books, Jumps]:
         """A switch may drop mass and may take or give energy. It has no source of momentum."""
         model, before = self.vehicle.model, (time, state.vehicle, held.vehicle)

@@ -31,7 +31,3 @@ class AbstractSystem(eqx.Module):
     @abc.abstractmethod
     def switch(self, due: Array, time: Array, state: Any, held: Any) -> tuple[Any, Any]:
         """Make the switch marked in `due`, which runs over the schedule and then the conditions."""
-
-    @abc.abstractmethod
-    def may_switch_often(self) -> bool:
-        """False if there is no schedule, and each condition can cause one switch at most."""

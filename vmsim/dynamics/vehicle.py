@@ -59,10 +59,6 @@ class Vehicle(AbstractSystem):
         state = state._replace(liquid=jnp.where(due, 0.0, state.liquid), effectors=tuple(moving))
         return state, Held(jnp.where(due, time, held.dry_since), tuple(holding))
 
-    def may_switch_often(self) -> bool:
-        start = (jnp.zeros(()), *self.start())
-        return any(self._ask(method, *start) for method in ("next_switch", "condition"))
-
     def _ask(self, method: str, time: Array, state: VehicleState, held: Held) -> dict[int, Array]:
         """The answers of the stacks that have one, by the stack's index."""
         if not any(stack.has(method) for stack in self.model.stacks):

@@ -1,19 +1,33 @@
 """A while loop that JAX can differentiate in both modes."""
 
-import math
-from collections.abc import Callable
-from typing import Any, TypeVar
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, TypeVar
 
+import equinox as eqx
 import equinox.internal as eqxi
 import jax
+import jax.numpy as jnp
+from jax import Array
+
+from vmsim.simulation.linear import apply_linear
 
 T = TypeVar("T")
-_LONGEST_SCAN = 160
 
 
-def recomputed(function: Callable[..., T]) -> Callable[..., T]:
-    """For use inside a loop: reverse mode stores the function's inputs alone, and runs it again."""
-    return jax.checkpoint(function, prevent_cse=False)  # pyright: ignore[reportPrivateImportUsage]
+class Loop(NamedTuple):
+    """Its functions take `(inputs, value)`, and must close over no traced value."""
+
+    unfinished: Callable[[Any, Any], Array]
+    turn: Callable[[Any, Any], tuple[Any, Array]]
+    """The next value, and whether the turn counts. In a batch it also meets finished runs.
+
+    A turn that does not count must change nothing that has a derivative. Reverse mode skips it, so
+    it may compute infinities that it then discards.
+    """
+    reversible_turn: Callable[[Any, Any], tuple[Any, Array]]
+    """The same turn, in a form that reverse mode can go through."""
+    stored: int
+    """How many turns reverse mode keeps at a time. A longer loop is run again for each block."""
 
 
 def when(predicate: Any, function: Callable[[T], T], value: T) -> T:
@@ -25,24 +39,101 @@ def when(predicate: Any, function: Callable[[T], T], value: T) -> T:
     return jax.lax.cond(eqxi.unvmap_any(predicate), function, lambda same: same, value)
 
 
-def repeat(
-    unfinished: Callable[[T], Any], body: Callable[[T], T], value: T, bound: int | None
-) -> T:
-    """Apply `body` until every run of a batch has finished. It must leave finished runs alone.
+def repeat(loop: Loop, inputs: Any, value: T) -> T:
+    """Take turns until every run of a batch has finished."""
+    return _repeat(inputs, value, loop=loop)
 
-    With a `bound` on the number of turns, this is nested scans that skip what is not needed.
-    Reverse mode can run through those, and each level stores only its own turns' states.
-    """
-    if bound is None:
-        return jax.lax.while_loop(lambda v: eqxi.unvmap_any(unfinished(v)), body, value)
-    levels = max(1, math.ceil(math.log(bound, _LONGEST_SCAN)))
-    length = math.ceil(bound ** (1 / levels))
-    length += length**levels < bound
 
-    def scanned(inner: Callable[[T], T]) -> Callable[[T], T]:
-        turn = recomputed(lambda v: when(unfinished(v), inner, v))
-        return lambda v: jax.lax.scan(lambda v, _: (turn(v), None), v, length=length)[0]
+@eqx.filter_custom_jvp
+def _repeat(inputs: Any, value: Any, *, loop: Loop) -> Any:
+    return _run(loop, inputs, value)[0]
 
-    for _ in range(levels):
-        body = scanned(body)
-    return body(value)
+
+@_repeat.def_jvp
+def _repeat_jvp(primals: Any, tangents: Any, *, loop: Loop) -> tuple[Any, Any]:
+    final, turns = _run(loop, *primals)
+    arrays, rest = eqx.partition(primals, eqx.is_array)
+    leaves, structure = jax.tree.flatten(arrays)
+    # An input that does not vary has no tangent, and so costs nothing. Every float carried has one.
+    varied = jax.tree.map(lambda _, tangent: tangent is not None, primals[0], tangents[0])
+    tangents = (tangents[0], _fill(tangents[1], primals[1]))
+    vector, form = jax.tree.flatten(tangents)
+    carried = jax.tree.structure(tangents[1])
+
+    def unpack(constants: Sequence[Array]) -> tuple[Array, Any, Any]:
+        inputs, value = eqx.combine(jax.tree.unflatten(structure, constants[1:]), rest)
+        return constants[0], inputs, value
+
+    def forward(constants: Sequence[Array], vector: Sequence[Array]) -> list[Array]:
+        _, inputs, value = unpack(constants)
+        varying, fixed = eqx.partition(inputs, varied)
+        floats, others = eqx.partition(value, eqx.is_inexact_array)
+
+        def run(varying: Any, floats: Any) -> Any:
+            end, _ = _run(loop, eqx.combine(varying, fixed), eqx.combine(floats, others))
+            return eqx.filter(end, eqx.is_inexact_array)
+
+        return jax.tree.leaves(jax.jvp(run, (varying, floats), jax.tree.unflatten(form, vector))[1])
+
+    def backward(constants: Sequence[Array], vector: Sequence[Array]) -> list[Array]:
+        cotangent = jax.tree.unflatten(carried, vector)
+        return jax.tree.leaves(_run_backward(loop, *unpack(constants), varied, cotangent))
+
+    results = apply_linear(forward, backward, [turns, *leaves], vector, carried.num_leaves)
+    return final, jax.tree.unflatten(carried, results)
+
+
+def _run(loop: Loop, inputs: Any, value: Any) -> tuple[Any, Array]:
+    """The final value, and the number of turns."""
+    return jax.lax.while_loop(
+        lambda pair: eqxi.unvmap_any(loop.unfinished(inputs, pair[0])),
+        lambda pair: (loop.turn(inputs, pair[0])[0], pair[1] + 1),
+        (value, jnp.zeros((), int)),
+    )
+
+
+def _run_backward(
+    loop: Loop, turns: Array, inputs: Any, first: Any, varied: Any, cotangent: Any
+) -> tuple[Any, Any]:
+    """The cotangents of the varied inputs and of the first value, from that of the last."""
+    varying, fixed = eqx.partition(inputs, varied)
+
+    def record(index: Array, pair: tuple[Any, Any]) -> tuple[Any, Any]:
+        value, ring = pair
+        put = jax.lax.dynamic_update_index_in_dim
+        ring = jax.tree.map(lambda rows, row: put(rows, row, index % loop.stored, 0), ring, value)
+        return loop.turn(inputs, value)[0], ring
+
+    def undo(value: Any, sums: Any, later: Any) -> tuple[Any, Any]:
+        floats, others = eqx.partition(value, eqx.is_inexact_array)
+
+        def turn(varying: Any, floats: Any) -> tuple[Any, Array]:
+            arguments = eqx.combine(varying, fixed), eqx.combine(floats, others)
+            after, counts = loop.reversible_turn(*arguments)
+            return eqx.filter(after, eqx.is_inexact_array), counts
+
+        _, pull_back, counts = jax.vjp(turn, varying, floats, has_aux=True)
+        share, earlier = pull_back(later)
+        updated = (jax.tree.map(jnp.add, sums, share), earlier)
+        return jax.tree.map(lambda a, b: jnp.where(counts, a, b), updated, (sums, later))
+
+    def block(state: tuple[Array, Any]) -> tuple[Array, Any]:
+        end, cotangents = state
+        ring = jax.tree.map(lambda row: jnp.zeros((loop.stored, *row.shape), row.dtype), first)
+        _, ring = jax.lax.fori_loop(0, end, record, (first, ring))
+
+        def back(done: Array, cotangents: Any) -> Any:
+            return undo(
+                jax.tree.map(lambda rows: rows[(end - 1 - done) % loop.stored], ring), *cotangents
+            )
+
+        length = jnp.minimum(end, loop.stored)
+        return end - length, jax.lax.fori_loop(0, length, back, cotangents)
+
+    start = (jax.tree.map(jnp.zeros_like, varying), cotangent)
+    return jax.lax.while_loop(lambda state: state[0] > 0, block, (turns, start))[1]
+
+
+def _fill(tangents: Any, value: Any) -> Any:
+    zeros = jax.tree.map(jnp.zeros_like, eqx.filter(value, eqx.is_inexact_array))
+    return eqx.combine(tangents, zeros)

@@ -74,11 +74,11 @@ SOLVERS: dict[str, Callable[[], diffrax.AbstractSolver]] = {
 }
 
 
-def with_stage_loop(solver: Any, differentiable: bool) -> diffrax.AbstractSolver:
-    """diffrax's default loop over a tableau's stages refuses forward mode; choose another."""
+def with_stage_loop(solver: Any, reversible: bool) -> diffrax.AbstractSolver:
+    """diffrax's default loop over a tableau's stages refuses forward mode, so choose another."""
     if isinstance(solver, diffrax.AbstractWrappedSolver):
-        inner = with_stage_loop(solver.solver, differentiable)
+        inner = with_stage_loop(solver.solver, reversible)
         return dataclasses.replace(solver, solver=inner)
     if isinstance(solver, diffrax.AbstractRungeKutta):
-        return dataclasses.replace(solver, scan_kind="bounded" if differentiable else "lax")
+        return dataclasses.replace(solver, scan_kind="bounded" if reversible else "lax")
     return solver

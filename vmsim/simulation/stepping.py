@@ -31,9 +31,9 @@ class Attempt(NamedTuple):
 class FixedSteps:
     """Equal steps between two samples. A switch splits a step and leaves the others in place."""
 
-    def __init__(self, run: Run, term: diffrax.ODETerm, differentiable: bool) -> None:
-        self.run, self.term, self.differentiable = run, term, differentiable
-        self.solver = with_stage_loop(run.chosen_solver(), differentiable)
+    def __init__(self, run: Run, term: diffrax.ODETerm, reversible: bool) -> None:
+        self.run, self.term = run, term
+        self.solver = with_stage_loop(run.chosen_solver(), reversible)
 
     def begin(self, y: Array, args: Any) -> Memory:
         return Memory(self._solver_state(y, args), None, None)
@@ -68,8 +68,8 @@ class FixedSteps:
 class AdaptiveSteps(FixedSteps):
     """Steps sized by diffrax's controller. Their sizes are constants to a derivative."""
 
-    def __init__(self, run: Run, term: diffrax.ODETerm, differentiable: bool) -> None:
-        super().__init__(run, term, differentiable)
+    def __init__(self, run: Run, term: diffrax.ODETerm, reversible: bool) -> None:
+        super().__init__(run, term, reversible)
         self.order = self.solver.error_order(term)
         self.controller = diffrax.PIDController(
             rtol=run.rtol or DEFAULT_TOLERANCE, atol=run.atol or DEFAULT_TOLERANCE
@@ -88,18 +88,15 @@ class AdaptiveSteps(FixedSteps):
     def attempt(
         self, t0: Array, t1: Array, y: Array, args: Any, memory: Memory, jumped: Array
     ) -> Attempt:
-        a, b, y0, held, known = jax.lax.stop_gradient((t0, t1, y, args, memory))
-        y1, error, state = jax.lax.stop_gradient(self._step(a, b, y0, held, known, jumped))
-        error = jnp.where(jnp.isfinite(error) & jnp.isfinite(y1), error, jnp.inf)
-        span = jnp.abs(b - a)
+        y1, error, state = self._step(t0, t1, y, args, memory, jumped)
+        span, before, after, error, known = jax.lax.stop_gradient(
+            (jnp.abs(t1 - t0), y, y1, error, memory)
+        )
+        error = jnp.where(jnp.isfinite(error) & jnp.isfinite(after), error, jnp.inf)
         accurate, start, end, _, controller, _ = self.controller.adapt_step_size(
-            0.0, span, y0, y1, None, error, self.order or 1, memory.controller
+            0.0, span, before, after, None, error, self.order or 1, known.controller
         )
         # A step that a sample or a switch cut short says nothing against the size proposed.
-        size = jnp.where(accurate, jnp.maximum(end - start, memory.size), end - start)
+        size = jnp.where(accurate, jnp.maximum(end - start, known.size), end - start)
         size = jnp.minimum(size, self.run.interval())
-        if self.differentiable:
-            # A rejected step may have overflowed, and reverse mode would turn its discarded
-            # infinities into NaN. So only a step that is known to be good is differentiated.
-            y1, _, state = self._step(t0, jnp.where(accurate, t1, t0), y, args, memory, jumped)
         return Attempt(y1, jnp.asarray(accurate), Memory(state, controller, size))

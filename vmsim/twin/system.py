@@ -68,9 +68,6 @@ class TwinSystem(AbstractSystem):
         held = TwinHeld(held.edges_passed + edges, jnp.where(dry, time, held.dry_since))
         return state._replace(mass=mass), held
 
-    def may_switch_often(self) -> bool:
-        return True
-
     def outputs(self, state: TwinState, held: TwinHeld) -> dict[str, Output]:
         """Named as in vmsim's own trajectory, with each pendulum's hinge angle `theta` besides."""
         data, mass, fixed = self._forward(state, held), state.mass, self.origin is not None
