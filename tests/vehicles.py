@@ -13,7 +13,7 @@ STEPPING = {"fixed": {"step": 0.1}, "adaptive": {}}
 
 
 def rocket(stepping="fixed", **changes):
-    """100 kg dry with 10 kg of propellant, pushed through its center by 100 N at an Isp of 200 s."""
+    """100 kg dry with 10 kg of propellant, pushed through its center by 100 N at Isp 200 s."""
     return vm.Scenario(
         run=vm.Run(duration=600, sample=10, **STEPPING[stepping]),
         hub=vm.Hub(mass=100, inertia=[10, 10, 10]),
@@ -48,7 +48,7 @@ def stirred(seed=0):
         run=vm.Run(duration=2, sample=0.5, step=0.005),
         hub=vm.Hub(mass=40, inertia=turn @ np.diag([20, 25, 32]) @ turn.T, com=vector(0.2)),
         initial=vm.Initial(
-            position=[20, -10, 15] + vector(),
+            position=np.array([20, -10, 15]) + vector(),
             velocity=vector(),
             attitude=random.normal(size=4),
             omega=vector(0.4),

@@ -47,4 +47,4 @@ class Thruster(AbstractEffector):
         return (Outflow(self.delivered_thrust(now) / (self.isp * STANDARD_GRAVITY)),)
 
     def outputs(self, now: Now) -> dict[str, Any]:
-        return {"thrust": Output(self.delivered_thrust(now), "N")}
+        return {"force": Output(self.delivered_thrust(now), "N")}

@@ -1,7 +1,7 @@
 """A linear function with a transpose of its own.
 
 It is what lets one `while` loop serve both modes of differentiation: `custom_jvp` cannot go through
-the loop backward, and `custom_vjp` refuses to go forward. JAX's own `linear_call` cannot be batched.
+the loop backward, and `custom_vjp` refuses to go forward. JAX's `linear_call` cannot be batched.
 """
 
 from collections.abc import Callable, Sequence

@@ -22,7 +22,7 @@ _RESERVED = (
     *("run", "gravity", "hub", "initial", "effectors", "system", "orbit", "time"),
     *("controllers", "water", "air", "ground", "contact"),
 )
-_NAME = re.compile(r"\w[^.\[\]\x00-\x1f]*(?<!\s)")
+_NAME = re.compile(r"\w[^./\[\]\x00-\x1f]*(?<!\s)")
 
 
 class Scenario(eqx.Module):
@@ -126,7 +126,7 @@ def _name_problems(scenario: Scenario) -> Iterator[Problem]:
         if name in _RESERVED:
             yield Problem(place, "has a name that vmsim uses in paths. Choose another.")
         elif not isinstance(name, str) or not _NAME.fullmatch(name):
-            remedy = "Start it with a letter or a digit, and leave out dots and brackets."
+            remedy = "Start it with a letter or a digit, and leave out dots, slashes and brackets."
             yield Problem(place, f"has a name that cannot be used in a path. {remedy}")
         for tank in effector.tank_names():
             if tank not in tanks:
