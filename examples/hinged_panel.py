@@ -7,11 +7,11 @@ import vmsim as vm
 
 
 class Panel(vm.AbstractEffector):
-    mass: float = vm.number("kg", above=0)
-    length: float = vm.number("m", above=0)
-    stiffness: float = vm.number("N m/rad", at_least=0)
-    damping: float = vm.number("N m s/rad", default=0.0, at_least=0)
-    hinge: jax.Array = vm.vector("m")
+    mass: float = vm.fields.number("kg", above=0)
+    length: float = vm.fields.number("m", above=0)
+    stiffness: float = vm.fields.number("N m/rad", at_least=0)
+    damping: float = vm.fields.number("N m s/rad", default=0.0, at_least=0)
+    hinge: jax.Array = vm.fields.vector("m")
 
     def initial_state(self) -> vm.State:
         return vm.State(q=0.0, u=0.0)

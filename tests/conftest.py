@@ -6,6 +6,7 @@ os.environ.setdefault("VMSIM_CACHE", str(Path(__file__).parents[1] / ".pytest_ca
 os.environ["MPLBACKEND"] = "agg"
 
 import hypothesis
+import jax
 import pytest
 
 from vmsim.cli import main
@@ -26,3 +27,16 @@ def command(capsys):
         return code, *capsys.readouterr()
 
     return call
+
+
+@pytest.fixture
+def compilations():
+    """A list that grows with each program that JAX compiles or reads from its cache."""
+    seen = []
+
+    def listen(name, _, **__):
+        seen.extend([name] * name.endswith("backend_compile_duration"))
+
+    jax.monitoring.register_event_duration_secs_listener(listen)
+    yield seen
+    jax.monitoring.unregister_event_duration_listener(listen)

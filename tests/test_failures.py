@@ -14,7 +14,7 @@ pytestmark = pytest.mark.core
 class Runaway(vm.AbstractEffector):
     """x' = rate x^2, which is infinite at 1 / rate."""
 
-    rate: float = vm.number("1/s")
+    rate: float = vm.fields.number("1/s")
 
     def initial_state(self):
         return vm.State(x={"x": 1.0})
@@ -65,3 +65,14 @@ def test_an_unstable_step_is_refused_with_one_that_works():
 def test_single_precision_is_refused():
     with jax.enable_x64(False), pytest.raises(vm.VmsimError, match="64-bit"):
         vm.simulate(oscillator())
+
+
+def test_an_output_that_is_not_finite_is_named():
+    parabola = vm.Scenario(
+        run=vm.Run(duration=1, step=0.1),
+        hub=vm.Hub(mass=1, inertia=[1, 1, 1]),
+        initial=vm.Initial(position=[2, 0, 0], velocity=[0, 1, 0]),
+        gravity=vm.PointGravity(mu=1),
+    )
+    with pytest.raises(vm.SimulationError, match="orbit.semi_major_axis is not finite at t = 0 s"):
+        vm.simulate(parabola)

@@ -17,8 +17,8 @@ def free(effectors, **run):
 
 
 class RateDamper(vm.AbstractEffector):
-    gain: float = vm.number("N m s")
-    period: float = vm.number("s")
+    gain: float = vm.fields.number("N m s")
+    period: float = vm.fields.number("s")
 
     def initial_state(self):
         return vm.State(held={"ticks": 0, "torque": np.zeros(3)})
@@ -52,7 +52,7 @@ def test_a_sampled_controller_reads_holds_and_commands():
 
 
 class Ball(vm.AbstractEffector):
-    height: float = vm.number("m")
+    height: float = vm.fields.number("m")
 
     def initial_state(self):
         return vm.State(q=self.height, u=0)
@@ -102,7 +102,7 @@ def test_the_audit_books_an_impacts_energy_and_flags_its_missing_momentum():
 
 
 class LaggingJet(vm.AbstractEffector):
-    lag: float = vm.number("s")
+    lag: float = vm.fields.number("s")
 
     def initial_state(self):
         return vm.State(x={"force": 0.0})
@@ -125,8 +125,8 @@ def test_a_first_order_state_lags_or_its_step_is_refused():
 class Link(vm.AbstractEffector):
     """A body whose center is off its hinge, given by a first moment."""
 
-    axis: jax.Array = vm.direction()
-    position: jax.Array = vm.vector("m")
+    axis: jax.Array = vm.fields.direction()
+    position: jax.Array = vm.fields.vector("m")
 
     def initial_state(self):
         return vm.State(q=0.3, u=0.8)

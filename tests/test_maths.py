@@ -72,3 +72,15 @@ def test_the_small_solve_agrees_with_lapack(size):
     root, right = np.random.default_rng(size).normal(size=(2, size, size))
     matrix = root @ root.T + np.eye(size)
     np.testing.assert_allclose(solve(matrix, right), np.linalg.solve(matrix, right), atol=1e-12)
+
+
+def test_an_axis_may_have_any_length():
+    expected = Rotation.from_rotvec([0, 0.6, 0.8]).as_matrix()
+    np.testing.assert_allclose(vm.rotation_about([0, 3, 4], 1.0), expected, atol=1e-15)
+
+
+def test_impossible_arguments_are_refused():
+    with pytest.raises(vm.InputError, match="on no orbit"):
+        vm.state_from_elements(vm.Elements(7e6, 1.5), MU)
+    with pytest.raises(vm.InputError, match="Give 3 numbers"):
+        vm.quaternion_from_mrp([1, 0, 0, 0])

@@ -35,9 +35,14 @@ def test_an_adaptive_solver_meets_its_tolerance(solver):
     assert oscillator_error(solver=solver, rtol=1e-9, atol=1e-9) < 1e-7
 
 
-def test_an_implicit_diffrax_solver_runs():
-    solver = diffrax.Kvaerno3(root_finder=diffrax.VeryChord(rtol=1e-10, atol=1e-10))
-    assert oscillator_error(solver=solver, step=0.01) < 1e-6
+@pytest.mark.parametrize("run", [{"step": 0.01}, {"rtol": 1e-8, "atol": 1e-8}], ids=str)
+def test_an_implicit_diffrax_solver_runs(run):
+    assert oscillator_error(solver=diffrax.Kvaerno3(), **run) < 1e-6
+
+
+def test_a_solver_for_split_equations_is_refused():
+    with pytest.raises(vm.InputError, match="SemiImplicitEuler.* split"):
+        oscillator(solver=diffrax.SemiImplicitEuler(), step=0.1)
 
 
 def test_the_last_sample_is_the_end_of_the_run():

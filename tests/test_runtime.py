@@ -15,7 +15,7 @@ from vmsim.runtime import with_one_kernel_loops
 pytestmark = pytest.mark.core
 
 LAYERS = [
-    {"errors"},
+    {"errors", "views"},
     {"runtime", "maths"},
     {"parameters"},
     {"dynamics"},
@@ -25,7 +25,7 @@ LAYERS = [
     {"twin", "studies"},
     {"report"},
     {"cli"},
-    {"__init__", "__main__"},
+    {"__init__", "__main__", "fields"},
 ]
 COUNT_CACHE_HITS = """
 import vmsim as vm, jax, vehicles
@@ -45,20 +45,13 @@ def python(code, **settings):
     return done.stdout
 
 
-def test_changing_a_parameter_compiles_nothing():
-    compiled = []
-
-    def listen(name, _, **__):
-        compiled.extend([name] * name.endswith("backend_compile_duration"))
-
+def test_changing_a_parameter_compiles_nothing(compilations):
     scenario = oscillator(duration=3)
-    jax.monitoring.register_event_duration_secs_listener(listen)
     vm.simulate(scenario)
-    first = len(compiled)
+    first = len(compilations)
     for value in (3, 4.0, "5 kg", jax.device_put(6.0)):
         vm.simulate(scenario.set({"spring.mass": value, "spring.axis": [1, 2, 3]}))
-    jax.monitoring.unregister_event_duration_listener(listen)
-    assert len(compiled) == first > 0
+    assert len(compilations) == first > 0
 
 
 def test_a_second_process_reuses_the_compile_cache(tmp_path):

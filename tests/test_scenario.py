@@ -23,6 +23,11 @@ BURN = (CASES / "burn_orbit.toml").read_text()
         ("effectors.tank.position", ["1 cm", 0, "1 ft"], [0.01, 0, 0.3048]),
         ("engine.direction", [0, 3, 4], [0, 0.6, 0.8]),
         ("engine.throttle", "50 %", 0.5),
+        ("hub.inertia.yy", "11 kg-m^2", 11),
+        ("hub.inertia.yy", "11 kgm^2", 11),
+        ("hub.mass", "1 lbm", 0.45359237),
+        ("initial.omega.z", "1 rev/s", 2 * np.pi),
+        ("initial.position.x", "1 AU", 149597870700),
     ],
 )
 def test_a_value_is_stored_in_si(path, given, expected):
@@ -36,6 +41,9 @@ def test_a_value_is_stored_in_si(path, given, expected):
         ("hub.mass", "1 500 kg", "not a number with a unit"),
         ("hub.mass", "5 m", "wrong kind of unit. Use kg"),
         ("hub.mass", "5 kgg", 'unknown unit "kgg"'),
+        ("hub.mass", "1 ton", "ambiguous"),
+        ("engine.throttle", 50, "at most 1"),
+        ("tank.capacity", 8, "10.0 overfills the tank, whose capacity is 8 kg"),
         ("hub.mass", True, "not a number"),
         ("hub.mass", float("nan"), "not finite"),
         ("hub.mass", 0, "without mass"),
@@ -70,6 +78,10 @@ def test_setting_leaves_the_original_alone():
     scenario = rocket()
     scenario.set({"initial.omega.x": 1})
     scenario.get("initial.omega")[:] = 2
+    with pytest.raises(ValueError, match="read-only"):
+        scenario.initial.omega[0] = 3
+    with pytest.raises(TypeError):
+        scenario.effectors["other"] = 3
     assert not scenario.get("initial.omega").any()
 
 
@@ -99,7 +111,10 @@ def test_a_file_as_people_save_it_reads_the_same(data, tmp_path):
         (BURN.replace("[hub]", "[hubb]").encode(), 'Did you mean "hub"'),
         (BURN.replace("isp = 234.0", "").encode(), r"effectors\.engine\.isp is missing"),
         (BURN.replace("effectors.engine", "effectors.orbit").encode(), "Choose another"),
-        (BURN.replace("position = [-39", "#").encode(), "inside any real body"),
+        (
+            BURN.replace("position = [-39", "position = [42164, 0, 0] #").encode(),
+            "inside any real body",
+        ),
     ],
     ids=lambda value: value[:20] if isinstance(value, str) else "",
 )

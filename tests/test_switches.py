@@ -23,7 +23,12 @@ def slopes(stepping):
     def results(scenario):
         trajectory = vm.simulate(scenario)
         speed, dry = trajectory["hub.velocity.z"], trajectory.events["tank.dry"]
-        return {"speed": speed[-1], "at 20 s": speed[2], "dry": dry}
+        return {
+            "speed": speed[-1],
+            "at 20 s": speed[2],
+            "dry": dry,
+            "left": trajectory["tank.mass"][-1],
+        }
 
     return jax.jit(jax.jacrev(results))
 
@@ -75,6 +80,14 @@ def test_gradient_through_running_dry(stepping):
     assert jacobian["speed"].effectors["engine"].thrust == pytest.approx(0, abs=1e-9)
 
 
+@pytest.mark.parametrize("seconds", [50, 100, 150, 170])
+def test_gradient_when_a_tank_runs_dry_on_a_sample(stepping, seconds):
+    load = 0.05 * seconds
+    changes = {"engine.burns": [[0, 300]], "engine.thrust": 0.05 * EXHAUST, "tank.mass": load}
+    slope = gradients(stepping, **changes)["speed"].effectors["tank"].mass
+    assert slope == pytest.approx(EXHAUST / (100 + load), rel=1e-9)
+
+
 def test_gradient_at_zero_thrust(stepping):
     jacobian = gradients(stepping, **{"engine.thrust": 0})
     assert jacobian["speed"].effectors["engine"].thrust == pytest.approx(50 / 110, rel=1e-10)
@@ -83,3 +96,4 @@ def test_gradient_at_zero_thrust(stepping):
 def test_gradient_at_an_empty_tank(stepping):
     jacobian = gradients(stepping, **{"tank.mass": 0, "engine.burns": [[0, 300]]})
     assert jacobian["speed"].effectors["tank"].mass == pytest.approx(EXHAUST / 100, rel=1e-9)
+    assert jacobian["left"].effectors["tank"].mass == 0

@@ -166,6 +166,7 @@ def test_the_twin_names_what_it_cannot_represent():
         ({"deep_space": True, "gravity": "bodies"}, "this scenario has none"),
         ({"twin_gravity": "body"}, 'twin_gravity = "body" .* Did you mean "bodies"'),
         ({"duration": "5 kg"}, "duration = .* wrong kind of unit"),
+        ({"scenario": oscillator().replace(effectors={})}, "nothing that moves"),
         ({"bob_inertia": -1}, "bob_inertia = -1 is negative"),
     ],
 )

@@ -1,3 +1,4 @@
+from . import fields as fields
 from .dynamics.effector import AbstractEffector as AbstractEffector
 from .dynamics.effector import Body as Body
 from .dynamics.effector import Now as Now
@@ -27,11 +28,6 @@ from .maths.rotations import mrp_from_quaternion as mrp_from_quaternion
 from .maths.rotations import quaternion_from_mrp as quaternion_from_mrp
 from .maths.rotations import rotation_about as rotation_about
 from .maths.rotations import rotation_matrix as rotation_matrix
-from .parameters.fields import direction as direction
-from .parameters.fields import inertia as inertia
-from .parameters.fields import number as number
-from .parameters.fields import reference as reference
-from .parameters.fields import vector as vector
 from .report.compare import compare as compare
 from .report.plots import plot as plot
 from .simulation.audit import Audit as Audit
@@ -53,3 +49,19 @@ from .twin.comparison import Comparison as Comparison
 from .twin.twin import Twin as Twin
 
 __version__: str
+from .report.study_plots import plot_bands as plot_bands
+from .report.study_plots import plot_histogram as plot_histogram
+from .report.study_plots import plot_scatter as plot_scatter
+from .report.study_plots import plot_tornado as plot_tornado
+from .studies.dispersions import Cone as Cone
+from .studies.dispersions import Grid as Grid
+from .studies.dispersions import Normal as Normal
+from .studies.dispersions import Uniform as Uniform
+from .studies.replay import inputs_of as inputs_of
+from .studies.replay import replay as replay
+from .studies.sensitivity import Sensitivity as Sensitivity
+from .studies.sensitivity import sensitivity as sensitivity
+from .studies.sobol import sobol_indices as sobol_indices
+from .studies.store import open_sweep as open_sweep
+from .studies.sweep import sweep as sweep
+from .studies.transition import transition_matrix as transition_matrix

@@ -1,18 +1,16 @@
 """The commands and their arguments."""
 
-import contextlib
 import os
-import sys
-from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Annotated, Literal
 
 from cyclopts import App, Parameter
-from rich.console import Console, RenderableType
 from rich.text import Text
 
 import vmsim
-from vmsim.errors import InputError, SimulationError, VmsimError
+from vmsim.cli import study_commands
+from vmsim.cli.console import report, working_on
+from vmsim.errors import VmsimError
 
 Where = Literal["center", "bodies", "distributed"]
 Switch = Annotated[bool, Parameter(negative="")]
@@ -22,6 +20,8 @@ app = App(
     help="Simulate vehicles whose mass changes as they move.",
     version=vmsim.__version__,
 )
+app.command(study_commands.sweep)
+app.command(study_commands.sensitivity)
 
 
 @app.command
@@ -43,10 +43,10 @@ def run(file: Path, /, *, out: Path = Path("results"), plots: bool = True) -> No
     from vmsim.report.tables import describe_run
 
     scenario = vmsim.load(file)
-    with _working_on(file):
+    with working_on(file):
         trajectory = jax.device_get(vmsim.simulate(scenario))
         save_run(trajectory, out, plots)
-    _print([*describe_run(trajectory), Text(f"\nResults are in {out}")])
+    report(describe_run(trajectory), out)
 
 
 @app.command
@@ -98,7 +98,7 @@ def compare(
     from vmsim.report.tables import describe_comparison
 
     scenario = None if file is None else vmsim.load(file)
-    with _working_on(file):
+    with working_on(file):
         comparison = vmsim.compare(
             scenario,
             leak=leak,
@@ -112,7 +112,7 @@ def compare(
             out=out,
             plots=plots,
         )
-    _print([*describe_comparison(comparison), Text(f"\nResults are in {out}")])
+    report(describe_comparison(comparison), out)
     if show:
         vmsim.plot(comparison, show=True)
 
@@ -129,9 +129,9 @@ def audit(file: Path, /) -> None:
     from vmsim.report.tables import describe_audit
 
     scenario = vmsim.load(file)
-    with _working_on(file):
+    with working_on(file):
         result = vmsim.audit(scenario)
-    _print(describe_audit(result))
+    report(describe_audit(result))
 
 
 @app.command
@@ -146,23 +146,4 @@ def example(file: Path, /) -> None:
     if os.path.lexists(file):
         raise VmsimError(f"{file} exists already. Choose another name, or remove it first.")
     vmsim.save(vmsim.reference_burn(), file)
-    _print([Text(f"Wrote {file}")])
-
-
-@contextlib.contextmanager
-def _working_on(file: Path | None) -> Iterator[None]:
-    """Show that work goes on, and name the file in errors that reading it did not find."""
-    prefix = "" if file is None else f"{file}: "
-    try:
-        with Console(stderr=True, quiet=not sys.stderr.isatty()).status("Compiling and running"):
-            yield
-    except InputError as error:
-        raise error.within(prefix) from None
-    except SimulationError as error:
-        raise SimulationError(f"{prefix}{error}") from None
-
-
-def _print(parts: Iterable[RenderableType]) -> None:
-    console = Console(highlight=False)
-    for part in parts:
-        console.print(part)
+    report([Text(f"Wrote {file}")])

@@ -73,8 +73,8 @@ class Supply(NamedTuple):
 
     @property
     def remaining(self) -> Array:
-        """The share of the load that is left; 1 if there never was any."""
-        return divide(self.mass, self.loaded) + (self.loaded == 0)
+        """The share of the load that is left; of no load at all, 1 until it is drawn on."""
+        return divide(self.mass, self.loaded) + ((self.loaded == 0) & ~self.dry)
 
 
 class Frame(NamedTuple):

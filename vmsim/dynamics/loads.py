@@ -76,6 +76,9 @@ def external_wrench(part: Part) -> Array | None:
         wrench = effector.wrench(now)
         if wrench is None:
             return None
+        if not isinstance(wrench, Wrench):
+            reason = "gives no Wrench. Return Wrench(force=..., torque=...)."
+            raise InputError(Problem(f"{type(effector).__name__}.wrench", reason))
         for name, vector in wrench._asdict().items():
             if (shape := jnp.asarray(vector).shape) != (3,):
                 reason = f"gives a {name} of shape {shape}. Give three numbers."

@@ -25,7 +25,7 @@ from vmsim.dynamics.model import Held, Model, VehicleState
 from vmsim.dynamics.ports import apply_commands
 from vmsim.errors import InputError, Problem
 from vmsim.maths.rotations import rotation_matrix
-from vmsim.maths.vectors import apply, divide, product
+from vmsim.maths.vectors import apply, at_least, divide, product
 
 
 class Part(NamedTuple):
@@ -64,7 +64,7 @@ class Snapshot(NamedTuple):
 
 def views(model: Model, time: Array, state: VehicleState, held: Held) -> list[tuple[Stack, Now]]:
     """Each stack with its commanded inputs, and what it sees before any body is placed."""
-    liquid = jnp.where(state.liquid < 0, 0.0, state.liquid)
+    liquid = at_least(state.liquid, 0.0)
     supplies = Supply(liquid, model.loaded, held.dry_since < jnp.inf)
     nows = [
         Now(

@@ -7,7 +7,7 @@ from jax import Array
 
 from vmsim.dynamics.effector import AbstractEffector, Body, Now, Output, State
 from vmsim.maths.rotations import quaternion_rate, quaternion_towards, rotation_matrix
-from vmsim.maths.vectors import apply_transpose, unit
+from vmsim.maths.vectors import apply_transpose, at_least, unit
 from vmsim.parameters import fields
 from vmsim.parameters.fields import Value
 
@@ -35,11 +35,11 @@ class AbstractSlosh(AbstractEffector):
         return {"mass": Output(self.mass * _remaining(now), "kg")}
 
     def moving_mass(self, now: Now) -> Array:
-        return self.mass * jnp.maximum(_remaining(now), LEAST_SHARE)
+        return self.mass * at_least(_remaining(now), LEAST_SHARE)
 
     def fade(self, now: Now) -> Array:
         """The share of its stiffness and damping that still acts."""
-        return jnp.clip(_remaining(now), LEAST_SHARE, FADING_SHARE) / FADING_SHARE
+        return jnp.minimum(at_least(_remaining(now), LEAST_SHARE) / FADING_SHARE, 1.0)
 
 
 class SpringMass(AbstractSlosh):

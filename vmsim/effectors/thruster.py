@@ -20,8 +20,13 @@ class Thruster(AbstractEffector):
     isp: Value = fields.number("s", "Specific impulse", above=0)
     position: Value = fields.vector("m", "Of the nozzle's exit")
     direction: Value = fields.direction("Of the force")
+    exit_radius: Value = fields.number(
+        "m", "Instantaneous mass flow ignores it", default=0.0, at_least=0
+    )
     burns: Value = fields.intervals("[on, off] times; always on if left out")
-    throttle: Value = fields.number("", "Share of the thrust", default=1.0, at_least=0, input=True)
+    throttle: Value = fields.number(
+        "", "Share of the thrust", default=1.0, at_least=0, at_most=1, input=True
+    )
 
     def initial_state(self) -> State:
         return State(held={"edges_passed": 0} if self.burns is not None else {})

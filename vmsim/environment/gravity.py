@@ -13,9 +13,10 @@ from vmsim.maths.vectors import apply, cross, dot
 from vmsim.parameters import fields
 from vmsim.parameters.fields import Value
 
-# mu / r^3 at the surface of a body is 4/3 pi G times its density: 1.5e-6 for the Earth. This limit
-# catches a position in kilometers or left out, and lets problems in scaled units (mu = r = 1) pass.
-_DENSEST = 100.0
+# mu / r^3 at the surface of a body is 4/3 pi G times its density: 1.5e-6 for the Earth. The first
+# limit catches a position in kilometers, or an altitude. A smaller mu than any moon's may be in
+# scaled units, with mu = r = 1, so there only a position that was left out is caught.
+_DENSEST, _DENSEST_IF_SCALED, _SMALLEST_MOON = 1e-3, 100.0, 1e9
 
 
 class UniformGravity(AbstractGravity):
@@ -55,7 +56,8 @@ class PointGravity(AbstractGravity):
         return scale * cross(position, apply(inertia, position))
 
     def fault_at(self, position: np.ndarray) -> str | None:
-        if self.mu < _DENSEST * np.linalg.norm(position) ** 3:
+        limit = _DENSEST if self.mu > _SMALLEST_MOON else _DENSEST_IF_SCALED
+        if self.mu < limit * np.linalg.norm(position) ** 3:
             return None
         return "is far inside any real body of this mu. Give it in meters from the body's center."
 

@@ -38,6 +38,12 @@ def staged(folder: str | os.PathLike[str]) -> Iterator[Path]:
                 path.rmdir()  # Succeeds only if nothing was written.
 
 
+def check_writable(folder: str | os.PathLike[str]) -> None:
+    """To learn of a folder that cannot be written before the long part of a job."""
+    with staged(folder):
+        pass
+
+
 def write_text(path: str | os.PathLike[str], text: str) -> None:
     path = Path(path)
     with staged(path.parent) as scratch:

@@ -1,8 +1,6 @@
 """Scenario files: TOML whose tables are the same classes that Python users build."""
 
 import os
-import re
-import tomllib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -20,10 +18,12 @@ from vmsim.environment.gravity import PointGravity, UniformGravity
 from vmsim.errors import InputError, Problem, suggest
 from vmsim.files.atomic import write_text
 from vmsim.files.text import read_text
+from vmsim.files.toml import parse_toml
 from vmsim.parameters.component import AbstractComponent
 from vmsim.parameters.specs import Choice, Number, read_argument
 from vmsim.simulation.run import Run
 from vmsim.simulation.scenario import Scenario
+from vmsim.simulation.simulate import check_ready
 
 Types = Mapping[str, type[AbstractComponent]]
 
@@ -46,7 +46,7 @@ def load(
     """Read a scenario file. `types` gives the `type` names of your own effectors."""
     text = read_text(Path(path).expanduser())
     try:
-        return from_tables(_parse(text), {**EFFECTOR_TYPES, **(types or {})})
+        return from_toml(text, {**EFFECTOR_TYPES, **(types or {})})
     except InputError as error:
         raise error.within(f"{path}: ") from None
 
@@ -58,11 +58,12 @@ def save(
     types: Mapping[str, type[AbstractEffector]] | None = None,
 ) -> None:
     """Write a scenario file that `load` reads back exactly."""
+    check_ready(scenario)
     write_text(path, to_toml(scenario, {**EFFECTOR_TYPES, **(types or {})}))
 
 
-def from_tables(tables: dict[str, Any], types: Types) -> Scenario:
-    _check_format(tables)
+def from_toml(text: str, types: Types = EFFECTOR_TYPES) -> Scenario:
+    tables = parse_toml(text, FORMAT)
     problems = [
         Problem(key, f"is not a known table. {suggest(key, _TOP_LEVEL, 'Tables')}")
         for key in tables
@@ -96,25 +97,6 @@ def to_toml(scenario: Scenario, types: Types = EFFECTOR_TYPES) -> str:
     if effectors := scenario.effectors.items():
         tables["effectors"] = {n: _to_table(f"effectors.{n}", e, types) for n, e in effectors}
     return tomli_w.dumps(tables)
-
-
-def _parse(text: str) -> dict[str, Any]:
-    try:
-        return tomllib.loads(text)
-    except (ValueError, RecursionError) as error:
-        number = re.search(r"at line (\d+)", str(error))
-        line = text.split("\n")[int(number[1]) - 1].strip()[:80] if number else ""
-        quoted = f" The line reads: {line}\n" if line else " "
-        remedy = 'Give each key once, use a point for decimals, and put text in "plain quotes".'
-        raise InputError(Problem("", f"This is not valid TOML: {error}.{quoted}{remedy}")) from None
-
-
-def _check_format(tables: dict[str, Any]) -> None:
-    if "format" not in tables:
-        raise InputError(Problem("format", f"is missing. Put format = {FORMAT} on the first line."))
-    if tables["format"] != FORMAT or isinstance(tables["format"], bool):
-        reason = f"is not one that this vmsim reads. Write format = {FORMAT}, or upgrade vmsim."
-        raise InputError(Problem("format", reason, tables["format"]))
 
 
 def _read_table(place: str, table: Any, kind: type[AbstractComponent] | Types) -> AbstractComponent:

@@ -6,7 +6,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from vmsim.errors import InputError, Problem
 from vmsim.maths.rotations import rotation_about
+from vmsim.maths.tracing import is_traced
 from vmsim.maths.vectors import apply, cross, dot, norm, product, unit
 
 _X, _, _Z = np.eye(3)
@@ -34,8 +36,17 @@ def semi_major_axis(position: Array, velocity: Array, mu: Any) -> Array:
 
 def state_from_elements(elements: Elements, mu: Any) -> tuple[Array, Array]:
     """The inertial position and velocity on an orbit about a body of parameter `mu`."""
-    a, e, inclination, node, periapsis, anomaly = jnp.broadcast_arrays(*elements)
+    if any(isinstance(value, str) for value in elements):
+        raise InputError(Problem("elements", "hold text. Give numbers, in meters and radians."))
+    a, e, inclination, node, periapsis, anomaly = jnp.broadcast_arrays(*map(jnp.asarray, elements))
     parameter = a * (1 - e**2)
+    possible = ((e >= 0) & (parameter > 0) & (1 + e * jnp.cos(anomaly) > 0)).all()
+    if not is_traced(possible) and not possible:
+        reason = (
+            "are on no orbit. An ellipse has a positive axis and an eccentricity from 0 to 1; a "
+            "hyperbola has a negative axis, and a true anomaly between its asymptotes."
+        )
+        raise InputError(Problem("elements", reason))
     cos, sin, zero = jnp.cos(anomaly), jnp.sin(anomaly), jnp.zeros(anomaly.shape)
     position = (parameter / (1 + e * cos))[..., None] * jnp.stack([cos, sin, zero], -1)
     velocity = jnp.sqrt(mu / parameter)[..., None] * jnp.stack([-sin, e + cos, zero], -1)

@@ -6,6 +6,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from vmsim.errors import InputError, Problem
 from vmsim.maths.vectors import cross, dot, norm, outer, skew, unit
 
 
@@ -33,7 +34,7 @@ def rotation_matrix(quaternion: Any) -> Array:
 
     The quaternion's length does not matter, so an integrator's drift in it does no harm.
     """
-    quaternion = jnp.asarray(quaternion, float)
+    quaternion = _vectors(quaternion, 4, "quaternion")
     w, vector = quaternion[..., 0, None, None], quaternion[..., 1:]
     scale = 2 / dot(quaternion, quaternion)[..., None, None]
     square = outer(vector, vector) - dot(vector, vector)[..., None, None] * np.eye(3)
@@ -41,8 +42,8 @@ def rotation_matrix(quaternion: Any) -> Array:
 
 
 def rotation_about(axis: Any, angle: Any) -> Array:
-    """The matrix of a right-handed turn about a unit `axis` (Rodrigues' formula)."""
-    axis, angle = jnp.asarray(axis, float), jnp.asarray(angle, float)[..., None, None]
+    """The matrix of a right-handed turn about an `axis` (Rodrigues' formula)."""
+    axis, angle = unit(_vectors(axis, 3, "axis")), jnp.asarray(angle, float)[..., None, None]
     along = outer(axis, axis)
     return along + jnp.cos(angle) * (np.eye(3) - along) + jnp.sin(angle) * skew(axis)
 
@@ -71,19 +72,27 @@ def quaternion_towards(direction: Array) -> Array:
 
 def angle_between(a: Any, b: Any) -> Array:
     """The angle, 0 to pi, of the turn between two attitudes given as quaternions."""
-    turn = multiply(conjugate(jnp.asarray(a, float)), jnp.asarray(b, float))
+    turn = multiply(conjugate(_vectors(a, 4, "a")), _vectors(b, 4, "b"))
     return 2 * jnp.arctan2(norm(turn[..., 1:]), jnp.abs(turn[..., 0]))
 
 
 def mrp_from_quaternion(quaternion: Any) -> Array:
     """Modified Rodrigues parameters, switched to the shadow set so that they stay within 1."""
-    quaternion = unit(jnp.asarray(quaternion, float))
+    quaternion = unit(_vectors(quaternion, 4, "quaternion"))
     quaternion = jnp.where(quaternion[..., :1] < 0, -quaternion, quaternion)
     return quaternion[..., 1:] / (1 + quaternion[..., :1])
 
 
 def quaternion_from_mrp(mrp: Any) -> Array:
     """The unit quaternion of modified Rodrigues parameters of either set."""
-    mrp = jnp.asarray(mrp, float)
+    mrp = _vectors(mrp, 3, "mrp")
     square = dot(mrp, mrp)[..., None]
     return jnp.concatenate([1 - square, 2 * mrp], -1) / (1 + square)
+
+
+def _vectors(value: Any, length: int, name: str) -> Array:
+    array = jnp.asarray(value, float)
+    if array.shape[-1:] != (length,):
+        reason = f"has the shape {array.shape}. Give {length} numbers, or rows of {length}."
+        raise InputError(Problem(name, reason))
+    return array

@@ -6,6 +6,7 @@ cost more than the arithmetic, and formulas by component make XLA repeat their i
 
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
@@ -62,6 +63,12 @@ def unit(a: Any) -> Array:
 def divide(a: Any, b: Any) -> Array:
     """`a / b`, and zero with finite derivatives where `b` is zero."""
     return jnp.where(b == 0, 0.0, a / jnp.where(b == 0, 1.0, b))
+
+
+def at_least(value: Any, floor: float) -> Array:
+    """A floor against rounding. Unlike `maximum`, it keeps the value's derivative at the floor."""
+    constant = jax.lax.stop_gradient(value)
+    return jnp.maximum(constant, floor) + (value - constant)
 
 
 def solve(matrix: Array, right: Array) -> Array:

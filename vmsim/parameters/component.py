@@ -8,7 +8,8 @@ from typing import Any, Self
 import equinox as eqx
 
 from vmsim.errors import InputError, Problem
-from vmsim.parameters.specs import Number, Spec, is_traced, read_argument
+from vmsim.maths.tracing import is_traced
+from vmsim.parameters.specs import Number, Spec, read_argument
 
 
 class AbstractComponent(eqx.Module):

@@ -7,16 +7,12 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 
 from vmsim.errors import InputError, Problem, suggest
+from vmsim.maths.tracing import is_traced
 from vmsim.parameters.units import BadValueError, to_si
-
-
-def is_traced(value: Any) -> bool:
-    return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(value))  # pyright: ignore[reportAttributeAccessIssue]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,7 +48,10 @@ class Number(Spec):
             if np.isnan(array).any() or (np.isinf(array).any() and not self.infinite):
                 raise BadValueError("is not finite. Give a finite number.")
             self.check(array)
-        return self.canonical(array)[()]
+        array = self.canonical(array)[()]
+        if isinstance(array, np.ndarray):
+            array.flags.writeable = False  # Copies of a scenario share their arrays.
+        return array
 
     def to_array(self, value: Any) -> Any:
         numbers = self._numbers(value)

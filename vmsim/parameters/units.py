@@ -8,6 +8,23 @@ _NUMBER = r"[-+]?(?:(?:\d+(?:_\d+)*\.?\d*|\.\d+)(?:e[-+]?\d+)?|inf(?:inity)?\b)"
 _QUANTITY = re.compile(rf"\s*({_NUMBER})\s*(.*?)\s*", re.IGNORECASE | re.DOTALL)
 _POWER = re.compile(r"(?:\^|\*\*)\s*-?\d(?![\d.]|\s*(?:\^|\*\*))")
 _UNIT_NAMES = re.compile(r"(?:1\s*/)?(?:[^\W\d]|[\s*/·⋅°%⁻()])*")
+# What engineers write, where pint knows no such unit or means another by it.
+_SPELLINGS = {
+    "Nm": "(N*m)",
+    "Nms": "(N*m*s)",
+    "Ns": "(N*s)",
+    "kgm": "kg*m",
+    "Kg": "kg",
+    "lbm": "lb",
+    "AU": "au",
+    "RPM": "rpm",
+    "rev": "turn",
+}
+_AMBIGUOUS = {
+    **dict.fromkeys(("mt", "ton", "tons"), "t for 1,000 kg, or short_ton"),
+    "nm": "nmi for nautical miles, or nanometer",
+    "cps": "rad/s, deg/s or rpm",
+}
 
 
 class BadValueError(Exception):
@@ -23,10 +40,20 @@ def to_si(text: str, unit: str) -> float:
             f"Use a point for decimals and nothing for thousands, as in {example}."
         )
     match = _QUANTITY.fullmatch(text.replace("\N{MINUS SIGN}", "-"))
+    given = re.sub(r"(?<=[^\W\d])[-.](?=[^\W\d])", " ", match[2]) if match else ""  # "kg-m^2"
     # pint would evaluate arithmetic in the unit, and so read "1 500 kg" as 500 kg.
-    if not match or not _UNIT_NAMES.fullmatch(_POWER.sub("", match[2])):
+    if not match or not _UNIT_NAMES.fullmatch(_POWER.sub("", given)):
         raise BadValueError(f"is not a number with a unit. Write it like {example}.")
-    return float(match[1]) * (_factor(match[2], unit) if match[2] else 1.0)
+    given = re.sub(r"[A-Za-z]+", _spell_out, given)
+    return float(match[1]) * (_factor(given, unit) if given else 1.0)
+
+
+def _spell_out(name: re.Match[str]) -> str:
+    if name[0] in _AMBIGUOUS:
+        raise BadValueError(
+            f'has the unit "{name[0]}", which is ambiguous. Use {_AMBIGUOUS[name[0]]}.'
+        )
+    return _SPELLINGS.get(name[0], name[0])
 
 
 @functools.cache

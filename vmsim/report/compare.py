@@ -4,7 +4,7 @@ import dataclasses
 from typing import Any
 
 from vmsim.errors import InputError, Problem
-from vmsim.files.atomic import staged
+from vmsim.files.atomic import check_writable
 from vmsim.report.results import Folder, save_comparison
 from vmsim.simulation.scenario import Scenario
 from vmsim.simulation.simulate import check_ready
@@ -52,8 +52,7 @@ def compare(
         twin_gravity = "bodies"
     theirs = _with_gravity(ours, "twin_gravity", twin_gravity)
     if out is not None:
-        with staged(out):  # Learn of a folder that cannot be written before the long part.
-            pass
+        check_writable(out)
 
     comparison = run_both(ours, theirs, bob_inertia, timing)
     summary = summarize(comparison, applied(theirs), sizing)

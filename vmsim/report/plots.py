@@ -5,7 +5,6 @@ import warnings
 from collections.abc import Callable
 from typing import Any
 
-import matplotlib as mpl
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -13,24 +12,12 @@ from matplotlib.lines import Line2D
 
 from vmsim.errors import InputError, Problem
 from vmsim.report.panels import Panel, difference_panels, history_panels
+from vmsim.report.style import COLORS, ShownFigure, styled
 from vmsim.simulation.trajectory import Trajectory
 from vmsim.twin.comparison import Comparison
 
-# Okabe and Ito's colors, which stay distinct with every common kind of color blindness.
-_COLORS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 _DASHES = ("-", "--", ":", "-.")
 _THIN, _THICK = {"linewidth": 0.9}, {"linewidth": 4.0, "alpha": 0.3, "linestyle": "-"}
-_STYLE: Any = {
-    "axes.grid": True,
-    "grid.alpha": 0.3,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "axes.formatter.useoffset": False,
-    "axes.titlelocation": "left",
-    "legend.frameon": False,
-    "legend.fontsize": "small",
-    "text.usetex": False,
-}
 _LONGEST_LEGEND, _LONGEST_LABEL = 12, 40
 
 NewFigure = Callable[..., Figure]
@@ -46,7 +33,7 @@ def plot(result: Trajectory | Comparison, *, show: bool = False) -> dict[str, Fi
         reason = "is a batch of runs. Pick one: jax.tree.map(lambda a: a[0], trajectory)."
         raise InputError(Problem("result", reason))
     if not show:
-        return _figures(result, Figure)
+        return _figures(result, ShownFigure)
     import matplotlib.pyplot as plt  # It picks a window system, which files do not need.
 
     figures = _figures(result, plt.figure)
@@ -68,7 +55,7 @@ def _figures(result: Trajectory | Comparison, new_overview: NewFigure) -> dict[s
         _draw(axes, time, panels[name], under.get(name))
         _add_legend(axes, sides)
 
-    with mpl.rc_context(_STYLE):
+    with styled():
         figures = _set_of_figures(list(panels), draw, new_overview)
         if isinstance(result, Comparison):
             gaps = difference_panels(result)
@@ -84,7 +71,7 @@ def _set_of_figures(names: list[str], draw: Draw, new_overview: NewFigure) -> di
     overview = new_overview(figsize=(15, 3.3 * rows), layout="constrained")
     figures = {"overview": overview}
     for index, name in enumerate(names):
-        figures[name] = Figure(figsize=(8, 4), layout="constrained")
+        figures[name] = ShownFigure(figsize=(8, 4), layout="constrained")
         draw(figures[name].add_subplot(), name)
         draw(overview.add_subplot(rows, 2, index + 1), name)
     return figures
@@ -103,8 +90,8 @@ def _draw(axes: Axes, time: np.ndarray, panel: Panel, under: Panel | None = None
     for index, (name, values) in enumerate(panel.curves.items()):
         # Equal curves, such as those of three equal masses, stay visible by their dashes.
         repeats = sum(np.array_equal(values, v) for v in list(panel.curves.values())[:index])
-        dashes = _DASHES[(repeats + index // len(_COLORS)) % len(_DASHES)]
-        style: Any = {"color": _COLORS[index % len(_COLORS)], "linestyle": dashes}
+        dashes = _DASHES[(repeats + index // len(COLORS)) % len(_DASHES)]
+        style: Any = {"color": COLORS[index % len(COLORS)], "linestyle": dashes}
         if under is not None:
             axes.plot(time, under.curves[name], zorder=1, **style | _THICK)
         # The name goes in the id, since Matplotlib hides a label that starts with an underscore.

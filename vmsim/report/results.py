@@ -27,7 +27,7 @@ def save_run(trajectory: Trajectory, folder: Folder, plots: bool) -> None:
     }
     with staged(folder) as scratch:
         rows = zip(*(column.tolist() for column in columns.values()), strict=True)
-        _write_csv(scratch / "trajectory.csv", columns, rows)
+        write_csv(scratch / "trajectory.csv", columns, rows)
         _write_json(scratch / "run.json", description)
         if plots:
             _write_plots(scratch, trajectory)
@@ -45,7 +45,7 @@ def save_comparison(comparison: Comparison, folder: Folder, plots: bool) -> None
         if timing := comparison.timing:
             header = ("simulator", "median_s", "fastest_s", "slowest_s", "warm_up_s")
             rows = ((n, t.median, min(t.runs), max(t.runs), t.warm_up) for n, t in timing.items())
-            _write_csv(scratch / "timing.csv", header, rows)
+            write_csv(scratch / "timing.csv", header, rows)
         if plots:
             _write_plots(scratch, comparison)
 
@@ -54,7 +54,7 @@ def events_that_happened(trajectory: Trajectory) -> dict[str, float]:
     return {name: float(time) for name, time in trajectory.events.items() if np.isfinite(time)}
 
 
-def _write_csv(path: Path, header: Iterable[str], rows: Iterable[Iterable[Any]]) -> None:
+def write_csv(path: Path, header: Iterable[str], rows: Iterable[Iterable[Any]]) -> None:
     with path.open("w", newline="", encoding="utf-8") as file:
         writer = csv.writer(file, lineterminator="\n")
         writer.writerow(header)

@@ -25,16 +25,16 @@ def describe_run(trajectory: Trajectory) -> Iterator[RenderableType]:
         axis = trajectory["orbit.semi_major_axis"]
         rows.append(("Orbit rise", f"{axis[-1] - axis[0]:,.3f} m"))
     rows += [(name, f"at {t:.6g} s") for name, t in events_that_happened(trajectory).items()]
-    yield _table(rows)
+    yield table(rows)
 
 
 def describe_audit(audit: Audit) -> Iterator[RenderableType]:
     errors = ((name.replace("_", " "), f"{error:.1e}") for name, error in audit.errors.items())
-    yield _table(errors, "Balance", "Relative error")
+    yield table(errors, "Balance", "Relative error")
     work = ((name, f"{w[-1]:.6g} J") for name, w in audit.energy.supplied.items() if w.any())
     change = ("change of energy", f"{audit.energy.value[-1] - audit.energy.value[0]:.6g} J")
     yield ""
-    yield _table([*work, change], "Source", "Work")
+    yield table([*work, change], "Source", "Work")
 
 
 def describe_comparison(comparison: Comparison) -> Iterator[RenderableType]:
@@ -54,7 +54,7 @@ def describe_comparison(comparison: Comparison) -> Iterator[RenderableType]:
             f"vmsim {ours}, MJX {theirs}": summary,
             f"both {theirs}": summary["same_gravity"],
         }
-    yield _table(_agreement(summary, list(columns.values())), "Gravity" if ours else "", *columns)
+    yield table(_agreement(summary, list(columns.values())), "Gravity" if ours else "", *columns)
     if timing := comparison.timing:
         a, b = timing["vmsim"].median, timing["mjx"].median
         yield Text(
@@ -72,7 +72,7 @@ def _agreement(summary: dict[str, Any], columns: list[dict[str, Any]]) -> Iterat
         yield [f"Largest gap in {name.replace('_major', '-major').replace('_', ' ')}", *cells]
 
 
-def _table(rows: Iterable[Iterable[str]], *headers: str) -> Table:
+def table(rows: Iterable[Iterable[str]], *headers: str) -> Table:
     table = Table(*headers, box=None, show_header=bool(headers), pad_edge=False)
     for row in rows:
         table.add_row(*map(Text, row))

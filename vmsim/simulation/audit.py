@@ -17,6 +17,7 @@ from vmsim.simulation.failures import Verdict, judge, raise_if_failed
 from vmsim.simulation.integrate import integrate
 from vmsim.simulation.scenario import Scenario, build_model
 from vmsim.simulation.simulate import check_ready
+from vmsim.views import View, Viewable
 
 # A rigid vehicle pushed through its center holds only rounding noise about that center. Energy
 # below this share of what the push has given it is taken to be that noise.
@@ -49,7 +50,7 @@ class Ledger:
 
 
 @dataclass(frozen=True, repr=False)
-class Audit:
+class Audit(Viewable):
     """The books of a run. Energy is kinetic plus that in springs; gravity counts as a source.
 
     For a free hub, energy and angular momentum are taken about the system's center of mass. For
@@ -72,15 +73,16 @@ class Audit:
         """The largest of `errors`."""
         return max(self.errors.values())
 
-    def __repr__(self) -> str:
-        return f"Audit({', '.join(f'{name} {error:.1e}' for name, error in self.errors.items())})"
+    def _view(self) -> View:
+        rows = [[name, f"{error:.1e}"] for name, error in self.errors.items()]
+        return View("Audit", ("Balance", "Relative error"), rows)
 
 
 def audit(scenario: Scenario) -> Audit:
     """Run a scenario and set its energy and momentum against what each source has supplied."""
     check_ready(scenario)
     entries, (mass, radius), verdict = jax.device_get(_keep_books(scenario))
-    raise_if_failed(verdict, scenario.run, list(scenario.effectors))
+    raise_if_failed(verdict)
     ledgers = [
         Ledger(*jax.tree.map(lambda a, i=i: a[i], tuple(entries), is_leaf=_is_amounts))
         for i in range(3)
@@ -96,7 +98,11 @@ def _keep_books(scenario: Scenario) -> tuple[Entry, tuple[Array, Array], Verdict
     history = integrate(keeper, run)
     entries = jax.vmap(keeper.entry)(jnp.asarray(run.times()), history.state, history.held)
     start = take_snapshot(model, jnp.zeros(()), *model.start())
-    return entries, (start.mass(), radius_of_gyration(start)), judge(model, run, history, entries)
+    return (
+        entries,
+        (start.mass(), radius_of_gyration(start)),
+        judge(model, run, history, {"The audit": entries}),
+    )
 
 
 def _errors(ledgers: list[Ledger], mass: float, radius: float, duration: float) -> dict[str, float]:

@@ -1,6 +1,7 @@
 """What becomes of a run that fails: NaN inside a transformation, and an error outside."""
 
-from typing import Any, NamedTuple
+from collections.abc import Mapping
+from typing import Any
 
 import diffrax
 import equinox as eqx
@@ -12,7 +13,7 @@ from jax import Array
 from vmsim.dynamics.model import Model
 from vmsim.dynamics.stiffness import fastest_rates
 from vmsim.errors import SimulationError
-from vmsim.parameters.specs import is_traced
+from vmsim.maths.tracing import is_traced
 from vmsim.simulation.integrate import History
 from vmsim.simulation.run import Run
 from vmsim.simulation.status import Status
@@ -23,29 +24,37 @@ _STABILITY_LIMIT = 2.8
 _RESOLVED = 0.3
 
 
-class Verdict(NamedTuple):
+class Verdict(eqx.Module):
     """How a run ended, and what a message about it needs."""
 
     status: Array
     reached: Array
     rates: Array
+    """Of each effector by itself."""
+    spoiled: Array
+    """For each result, the first time at which it is not finite although the state is."""
+    run: Run = eqx.field(static=True)
+    effectors: tuple[str, ...] = eqx.field(static=True)
+    results: tuple[str, ...] = eqx.field(static=True)
 
 
-def judge(model: Model, run: Run, history: History, results: Any) -> Verdict:
+def judge(model: Model, run: Run, history: History, results: Mapping[str, Any]) -> Verdict:
     """Add to the integrator's status what it cannot see. Time is the first axis of `results`."""
-    status, reached, times = history.status, history.reached, run.times()
-    columns = [leaf.reshape(len(times), -1) for leaf in jax.tree.leaves(results)]
-    sound = jnp.isfinite(jnp.concatenate(columns, 1)).all(1)
-    spoiled = (status == Status.OK) & ~sound.all()
-    first_bad = jnp.where(sound, jnp.inf, times).min()
-    reached = jnp.where(spoiled, jnp.where(times < first_bad, times, 0).max(), reached)
-    status = jnp.where(spoiled, Status.DIVERGED, status)
+    times = run.times()
+    tables = [
+        jnp.concatenate([leaf.reshape(len(times), -1) for leaf in jax.tree.leaves(result)], 1)
+        for result in results.values()
+    ]
+    owners = np.repeat(np.eye(len(tables), dtype=bool), [t.shape[1] for t in tables], 1)
+    first = jnp.where(jnp.isfinite(jnp.concatenate(tables, 1)), jnp.inf, times[:, None]).min(0)
+    spoiled = jnp.where(owners & (history.status == Status.OK), first, jnp.inf).min(1)
+    status = jnp.where((spoiled < jnp.inf).any(), Status.DIVERGED, history.status)
     rates = jnp.zeros(len(model.names))
     if run.step is not None and not isinstance(run.chosen_solver(), diffrax.AbstractImplicitSolver):
         rates = fastest_rates(_constant(model))
         step = run.interval() / run.steps_per_sample()
         status = jnp.where((rates * step > _STABILITY_LIMIT).any(), Status.STEP_TOO_LONG, status)
-    return Verdict(status, jax.lax.stop_gradient(reached), rates)
+    return Verdict(status, history.reached, rates, spoiled, run, model.names, tuple(results))
 
 
 def spoil_if_failed(results: Any, verdict: Verdict, parameters: Any) -> Any:
@@ -57,13 +66,14 @@ def spoil_if_failed(results: Any, verdict: Verdict, parameters: Any) -> Any:
     return jax.tree.map(lambda values: values + poison, results)
 
 
-def raise_if_failed(verdict: Verdict, run: Run, names: list[str]) -> None:
-    if is_traced(verdict.status) or (status := int(verdict.status)) == Status.OK:
-        return
-    raise SimulationError(_explain(Status(status), verdict, run, names))
+def raise_if_failed(verdict: Verdict) -> None:
+    if not is_traced(verdict.status) and int(verdict.status) != Status.OK:
+        raise SimulationError(explain(verdict))
 
 
-def _explain(status: Status, verdict: Verdict, run: Run, names: list[str]) -> str:
+def explain(verdict: Verdict) -> str:
+    """Why a run failed, and the remedy."""
+    status, run, names = int(verdict.status), verdict.run, verdict.effectors
     after = f"after t = {float(verdict.reached):g} s"
     if status == Status.STEP_TOO_LONG:
         rates = np.asarray(verdict.rates)
@@ -72,6 +82,11 @@ def _explain(status: Status, verdict: Verdict, run: Run, names: list[str]) -> st
             f"moves at {rates.max():.3g} rad/s, so the run diverges. Use a step of "
             f"{_RESOLVED / rates.max():.2g} s or less, or leave out step and solver for adaptive "
             "steps."
+        )
+    if np.isfinite(spoiled := np.asarray(verdict.spoiled)).any():
+        return (
+            f"{verdict.results[spoiled.argmin()]} is not finite at t = {spoiled.min():g} s, although "
+            "the state is. Look for a division by zero there, as in an orbit that is a parabola."
         )
     if status == Status.TOO_MANY_STEPS:
         return (

@@ -8,8 +8,9 @@ import jax.numpy as jnp
 import numpy as np
 
 from vmsim.errors import InputError, Problem, suggest
+from vmsim.maths.tracing import is_traced
 from vmsim.parameters.component import AbstractComponent
-from vmsim.parameters.specs import Inertia, Number, Spec, is_traced, read_argument
+from vmsim.parameters.specs import Inertia, Number, Spec, read_argument
 
 _PATH = re.compile(r"(?:effectors\.)?([^.\[]+)\.([^.\[]+)(?:\.(\w+)|((?:\[[-\d\s,]+\])+))?")
 
@@ -66,3 +67,13 @@ def with_entry(spec: Spec, array: Any, index: tuple[int, ...], value: Any, path:
             array = np.array(array)
             array[place] = entry
     return array
+
+
+def entry_paths(path: str, shape: tuple[int, ...]) -> list[str]:
+    """The path of each number in an array, in the order of `ravel`."""
+    if not shape:
+        return [path]
+    names = component_names(shape)
+    if path.endswith("]") or not all(name.isalpha() for name in names):
+        return [f"{path}[{','.join(map(str, index))}]" for index in names.values()]
+    return [f"{path}.{name}" for name in names]

@@ -53,6 +53,9 @@ class Run(AbstractComponent):
     mass_flow: str = fields.choice("How draining enters the equations", "instantaneous")
 
     def problems(self) -> Iterator[Problem]:
+        if self.chosen_solver().term_structure is not diffrax.AbstractTerm:
+            reason = 'needs its equations split into terms. Use one that takes one, such as "rk4".'
+            yield Problem("solver", reason, type(self.solver).__name__)
         if self.step is None and not isinstance(
             self.chosen_solver(), diffrax.AbstractAdaptiveSolver
         ):

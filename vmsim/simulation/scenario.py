@@ -1,7 +1,6 @@
 """A scenario: a vehicle, its surroundings, and how to run it."""
 
 import re
-from collections import OrderedDict
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -13,9 +12,12 @@ from vmsim.dynamics.field import AbstractGravity
 from vmsim.dynamics.hub import Hub, Initial
 from vmsim.dynamics.model import Model
 from vmsim.errors import InputError, Problem, suggest
-from vmsim.parameters.specs import Number, Setting, is_traced
+from vmsim.maths.tracing import is_traced
+from vmsim.parameters.specs import Number, Setting
 from vmsim.simulation import paths
+from vmsim.simulation.frozen import Frozen
 from vmsim.simulation.run import Run
+from vmsim.views import View, Viewable, brief
 
 # The first words of other paths and outputs, and of the file's other tables.
 _RESERVED = (
@@ -25,7 +27,7 @@ _RESERVED = (
 _NAME = re.compile(r"\w[^./\[\]\x00-\x1f]*(?<!\s)")
 
 
-class Scenario(eqx.Module):
+class Scenario(Viewable, eqx.Module):
     """Everything that defines a run. It is a pytree whose leaves are the physical numbers."""
 
     run: Run
@@ -45,21 +47,21 @@ class Scenario(eqx.Module):
     ) -> None:
         self.run, self.hub, self.gravity = run, hub, gravity
         self.initial = Initial() if initial is None else initial
-        self.effectors = OrderedDict(effectors or {})  # JAX would sort a plain dict.
+        self.effectors = Frozen(effectors or {})
         for check in (_type_problems, _name_problems, _start_problems):
             if problems := list(check(self)):
                 raise InputError(*problems)
 
     def get(self, path: str) -> Any:
         """The value at a path such as "engine.thrust", in SI units."""
-        part, field, index = paths.resolve(self._parts(), path)
-        value = getattr(self._parts()[part], field)
+        part, field, index = paths.resolve(parts_of(self), path)
+        value = getattr(parts_of(self)[part], field)
         value = value if index is None else value[index]
         return value.copy() if isinstance(value, np.ndarray) else value
 
     def set(self, changes: Mapping[str, Any]) -> "Scenario":
         """A copy with new values at the paths. They may be tracers, or text with a unit."""
-        parts, changed = self._parts(), {}
+        parts, changed = parts_of(self), {}
         for path, value in changes.items():
             part, field, index = paths.resolve(parts, path)
             values = changed.setdefault(part, parts[part].field_values())
@@ -80,7 +82,7 @@ class Scenario(eqx.Module):
         """Every physical number by its path. Each can be swept and differentiated."""
         return {
             f"{name}.{field}": self.get(f"{name}.{field}")
-            for name, part in self._parts().items()
+            for name, part in parts_of(self).items()
             for field, spec in part.specs().items()
             if isinstance(spec, Number) and not isinstance(spec, Setting)
             if getattr(part, field) is not None
@@ -88,14 +90,26 @@ class Scenario(eqx.Module):
 
     def unit(self, path: str) -> str:
         """The SI unit of the parameter at a path; empty for a pure number."""
-        part, field, _ = paths.resolve(self._parts(), path)
-        return self._parts()[part].specs()[field].unit
+        part, field, _ = paths.resolve(parts_of(self), path)
+        return parts_of(self)[part].specs()[field].unit
 
-    def _parts(self) -> dict[str, Any]:
-        tables = {name: getattr(self, name) for name in _RESERVED[:4]}
-        return {name: part for name, part in tables.items() if part is not None} | dict(
-            self.effectors
-        )
+    def _view(self) -> View:
+        rows = []
+        for name, part in parts_of(self).items():
+            label, specs = f"{name} ({type(part).__name__})", part.specs()
+            for key, value in part.field_values().items():
+                if value is not None:
+                    rows.append([label, key, brief(value), specs[key].unit])
+                    label = ""
+        return View("Scenario", ("Part", "Key", "Value", "Unit"), rows)
+
+
+def parts_of(scenario: Scenario) -> dict[str, Any]:
+    """The components, by the first word of their paths."""
+    tables = {name: getattr(scenario, name) for name in _RESERVED[:4]}
+    return {name: part for name, part in tables.items() if part is not None} | {
+        **scenario.effectors
+    }
 
 
 def build_model(scenario: Scenario) -> Model:

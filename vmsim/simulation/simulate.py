@@ -25,7 +25,7 @@ def simulate(scenario: Scenario) -> Trajectory:
     """
     check_ready(scenario)
     trajectory, verdict = _simulate(scenario)
-    raise_if_failed(verdict, scenario.run, list(scenario.effectors))
+    raise_if_failed(verdict)
     return trajectory
 
 
@@ -38,10 +38,16 @@ def check_ready(scenario: Scenario) -> None:
         raise InputError(Problem("scenario", reason))
 
 
-@eqx.filter_jit
-def _simulate(scenario: Scenario) -> tuple[Trajectory, Verdict]:
+def shapes_of(scenario: Scenario) -> Trajectory:
+    """A trajectory with the shapes of this scenario's outputs in place of their values."""
+    return eqx.filter_eval_shape(_simulate, scenario)[0]
+
+
+def run_with_verdict(
+    scenario: Scenario, kind: type[Vehicle] = Vehicle
+) -> tuple[Trajectory, Verdict]:
     model, run = build_model(scenario), scenario.run
-    history = integrate(Vehicle(model), run)
+    history = integrate(kind(model), run)
     times = jnp.asarray(run.times())
     outputs = jax.vmap(lambda *sample: observe(model, *sample))(times, history.state, history.held)
     dry_since = zip(model.tanks, history.held.dry_since[-1], strict=True)
@@ -50,3 +56,6 @@ def _simulate(scenario: Scenario) -> tuple[Trajectory, Verdict]:
     outputs, events = spoil_if_failed((outputs, events), verdict, scenario)
     outputs = {"time": Output(times, "s"), **outputs}
     return Trajectory(outputs, events, verdict.status, history.steps), verdict
+
+
+_simulate = eqx.filter_jit(run_with_verdict)

@@ -74,11 +74,17 @@ SOLVERS: dict[str, Callable[[], diffrax.AbstractSolver]] = {
 }
 
 
-def with_stage_loop(solver: Any, reversible: bool) -> diffrax.AbstractSolver:
-    """diffrax's default loop over a tableau's stages refuses forward mode, so choose another."""
+def prepared(solver: Any, reversible: bool, rtol: float, atol: float) -> diffrax.AbstractSolver:
+    """The solver with what `diffeqsolve` would fill in, and a stage loop that suits the use."""
     if isinstance(solver, diffrax.AbstractWrappedSolver):
-        inner = with_stage_loop(solver.solver, reversible)
+        inner = prepared(solver.solver, reversible, rtol, atol)
         return dataclasses.replace(solver, solver=inner)
-    if isinstance(solver, diffrax.AbstractRungeKutta):
+    if isinstance(solver, diffrax.AbstractImplicitSolver):
+        blank = diffrax.with_stepsize_controller_tols(diffrax.VeryChord)().rtol
+        settings = {"rtol": rtol, "atol": atol, "norm": diffrax.PIDController(rtol, atol).norm}
+        unset = {k: v for k, v in settings.items() if getattr(solver.root_finder, k) is blank}
+        finder = dataclasses.replace(solver.root_finder, **unset)
+        solver = dataclasses.replace(solver, root_finder=finder)
+    if isinstance(solver, diffrax.AbstractRungeKutta):  # The default loop refuses forward mode.
         return dataclasses.replace(solver, scan_kind="bounded" if reversible else "lax")
     return solver

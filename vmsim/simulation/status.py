@@ -15,3 +15,5 @@ class Status(enum.IntEnum):
     """The adaptive step shrank to the rounding of the time."""
     STEP_TOO_LONG = 4
     """The fixed step is beyond the stability limit for one of the effectors."""
+    NOT_RUN = 5
+    """A stored sweep has not got to it yet."""

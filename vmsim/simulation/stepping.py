@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from vmsim.simulation.run import DEFAULT_TOLERANCE, Run
-from vmsim.simulation.solvers import with_stage_loop
+from vmsim.simulation.solvers import prepared
 
 # The first adaptive step, as a share of the time between samples. It grows tenfold per step.
 _FIRST_STEP = 1e-4
@@ -33,7 +33,8 @@ class FixedSteps:
 
     def __init__(self, run: Run, term: diffrax.ODETerm, reversible: bool) -> None:
         self.run, self.term = run, term
-        self.solver = with_stage_loop(run.chosen_solver(), reversible)
+        self.rtol, self.atol = run.rtol or DEFAULT_TOLERANCE, run.atol or DEFAULT_TOLERANCE
+        self.solver = prepared(run.chosen_solver(), reversible, self.rtol, self.atol)
 
     def begin(self, y: Array, args: Any) -> Memory:
         return Memory(self._solver_state(y, args), None, None)
@@ -71,9 +72,7 @@ class AdaptiveSteps(FixedSteps):
     def __init__(self, run: Run, term: diffrax.ODETerm, reversible: bool) -> None:
         super().__init__(run, term, reversible)
         self.order = self.solver.error_order(term)
-        self.controller = diffrax.PIDController(
-            rtol=run.rtol or DEFAULT_TOLERANCE, atol=run.atol or DEFAULT_TOLERANCE
-        )
+        self.controller = diffrax.PIDController(rtol=self.rtol, atol=self.atol)
 
     def begin(self, y: Array, args: Any) -> Memory:
         size = jnp.array(_FIRST_STEP * self.run.interval(), float)

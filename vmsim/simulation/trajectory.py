@@ -5,19 +5,21 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 import equinox as eqx
+import jax
 import numpy as np
 from jax import Array
 
 from vmsim.dynamics.effector import Output
 from vmsim.errors import InputError, Problem, suggest
 from vmsim.simulation.paths import component_names
+from vmsim.views import View, Viewable, brief
 
 
 class UnknownOutputError(InputError, KeyError):
     """A name that a trajectory does not have."""
 
 
-class Trajectory(eqx.Module):
+class Trajectory(Viewable, eqx.Module):
     """Named outputs at the sample times, read like a dict: `trajectory["hub.omega"]`.
 
     It is a pytree of floats alone, so that `jacfwd` and `jacrev` apply to all of it.
@@ -62,7 +64,16 @@ class Trajectory(eqx.Module):
         return iter(self._outputs)
 
     def __contains__(self, name: str) -> bool:
-        return name in self._outputs
+        whole, _, suffix = str(name).rpartition(".")
+        return name in self._outputs or (
+            whole in self._outputs and suffix in self._components(whole)
+        )
+
+    def __len__(self) -> int:
+        return len(self._outputs)
+
+    def items(self) -> list[tuple[str, Array]]:
+        return [(name, output.value) for name, output in self._outputs.items()]
 
     def keys(self) -> list[str]:
         return list(self._outputs)
@@ -76,14 +87,23 @@ class Trajectory(eqx.Module):
                 columns[f"{name}.{suffix}" if index else name] = values[(..., *index)]
         return columns
 
+    def _view(self) -> View:
+        if np.ndim(self.time) != 1 or not all(map(eqx.is_array, jax.tree.leaves(self))):
+            rows = [[name, str(list(np.shape(self[name]))), self.unit(name)] for name in self]
+            return View("Trajectories", ("Output", "Shape", "Unit"), rows)
+        rows = [[name, *(brief(self[name][i]) for i in (0, -1)), self.unit(name)] for name in self]
+        rows += [[name, "", brief(time), "s"] for name, time in self.events.items()]
+        title = f"Trajectory of {len(self.time):,} samples"
+        return View(title, ("Output", "First", "Last", "Unit"), rows)
+
     def _components(self, name: str) -> dict[str, tuple[int, ...]]:
         return component_names(self._outputs[name].value.shape[self.time.ndim :])
 
     def _find(self, name: str) -> tuple[Output, tuple[int, ...]]:
         if name in self._outputs:
             return self._outputs[name], ()
-        whole, _, suffix = str(name).rpartition(".")
-        if whole in self._outputs and suffix in self._components(whole):
+        if name in self:
+            whole, _, suffix = name.rpartition(".")
             return self._outputs[whole], self._components(whole)[suffix]
         reason = f"is not an output. {suggest(name, self._outputs, 'Outputs')}"
         raise UnknownOutputError(Problem(f'"{name}"', reason))

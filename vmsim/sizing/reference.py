@@ -19,6 +19,7 @@ from vmsim.environment.gravity import PointGravity
 from vmsim.errors import InputError, Problem, suggest
 from vmsim.maths.orbits import Elements, state_from_elements
 from vmsim.maths.rotations import quaternion_from_matrix
+from vmsim.maths.tracing import is_traced
 from vmsim.maths.vectors import apply, cross, norm, unit
 from vmsim.parameters import fields, specs
 from vmsim.parameters.component import AbstractComponent
@@ -74,6 +75,8 @@ class BurnSizing(AbstractComponent):
         if self.pendulum_share + 3 * self.spring_share > 1:
             reason = "with three times spring_share is more than the whole load. Lower one of them."
             yield Problem("pendulum_share", reason, self.pendulum_share)
+        if fault := PointGravity(mu=self.mu).fault_at(np.array([self.orbit_radius, 0, 0])):
+            yield Problem("orbit_radius", fault, self.orbit_radius)
         if self.near_rigid and not self.deep_space:
             reason = "checks the rigid motion alone, which needs deep space. Choose deep space too."
             yield Problem("near_rigid", reason, True)
@@ -128,7 +131,7 @@ class BurnSizing(AbstractComponent):
 
     def _resolving_step(self) -> float:
         frequency = self.slosh(1.0).frequency
-        if specs.is_traced(frequency):
+        if is_traced(frequency):
             raise InputError(Problem("step", "cannot follow from traced figures. Give it."))
         # A weak engine leaves the slosh slow, and the orbit or the run's length then sets the step.
         return min(slosh_step(frequency), 1.0, self.duration)

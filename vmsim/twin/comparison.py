@@ -13,6 +13,7 @@ from vmsim.simulation.scenario import Scenario
 from vmsim.simulation.simulate import simulate
 from vmsim.simulation.trajectory import Trajectory
 from vmsim.twin.timing import Timing, time_interleaved
+from vmsim.views import View, Viewable
 
 UNITS = {
     "attitude": "rad",
@@ -27,7 +28,7 @@ _NEAR_POLE = np.radians(80)
 
 
 @dataclass(frozen=True, repr=False)
-class Comparison:
+class Comparison(Viewable):
     """The runs, and a `summary` that holds only text and plain numbers."""
 
     scenario: Scenario
@@ -44,9 +45,15 @@ class Comparison:
         ours = self.matched if matched and self.matched is not None else self.vmsim
         return differences(self.scenario, ours, self.mjx)
 
-    def __repr__(self) -> str:
-        largest = (f"{k} {v.max():.1e} {UNITS[k]}" for k, v in self.differences().items())
-        return f"Comparison(largest differences: {', '.join(largest)})"
+    def _view(self) -> View:
+        runs = {"As asked": self.differences()}
+        if self.matched is not None:
+            runs["With the same gravity"] = self.differences(matched=True)
+        rows = [
+            [name, *(f"{run[name].max():.1e}" for run in runs.values()), UNITS[name]]
+            for name in runs["As asked"]
+        ]
+        return View("Largest differences between vmsim and MJX", ("Of", *runs, "Unit"), rows)
 
 
 def run_both(ours: Scenario, theirs: Scenario, bob_inertia: Any, timing: bool) -> Comparison:

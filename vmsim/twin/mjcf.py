@@ -31,6 +31,10 @@ def unrepresentable(scenario: Scenario) -> Iterator[Problem]:
     ):
         kind = type(scenario.gravity).__name__
         yield Problem("gravity", f"is a {kind}, which the MJX twin cannot represent. {remedy}")
+    jointed = any(not isinstance(e, Tank | Thruster | Force) for e in scenario.effectors.values())
+    if scenario.hub.fixed and not jointed:
+        reason = "leaves nothing that moves, which MJX cannot run. Free the hub, or add a joint."
+        yield Problem("hub.fixed", reason, True)
     for name, effector in scenario.effectors.items():
         if type(effector) not in _KNOWN:
             reason = (

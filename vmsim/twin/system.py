@@ -126,10 +126,8 @@ class TwinSystem(AbstractSystem):
         if position is None:
             position, qpos, qvel = qpos[:3], qpos.at[:3].set(0), qvel.at[:3].set(0)
         data = mjx.make_data(model).replace(qpos=qpos, qvel=qvel, ctrl=self._controls(held))
-        data = mjx.com_pos(model, mjx.kinematics(model, data))
-        if model.nv == 0:
-            return data
         if self.applied is not None:
+            data = mjx.com_pos(model, mjx.kinematics(model, data))
             data = data.replace(xfrc_applied=self._gravity(model, data, position))
         return mjx.forward(model, data)
 

@@ -12,7 +12,8 @@ from vmsim.dynamics.effector import Output
 from vmsim.environment.gravity import PointGravity
 from vmsim.errors import InputError, Problem, SimulationError
 from vmsim.files.atomic import write_text
-from vmsim.parameters.specs import Number, is_traced, read_argument
+from vmsim.maths.tracing import is_traced
+from vmsim.parameters.specs import Number, read_argument
 from vmsim.simulation.integrate import integrate
 from vmsim.simulation.run import Run
 from vmsim.simulation.scenario import Scenario

@@ -1,0 +1,92 @@
+"""The result folders of the commands `sweep` and `sensitivity`."""
+
+import io
+import math
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from vmsim.files.atomic import staged
+from vmsim.report.results import Folder, write_csv
+from vmsim.simulation.paths import entry_paths
+from vmsim.studies.datasets import at_time, pick
+from vmsim.studies.results import input_names, output_names
+from vmsim.studies.sensitivity import Sensitivity
+
+_MOST_PLOTTED = 24
+
+
+def final_columns(dataset: xr.Dataset, names: list[str], first: str) -> dict[str, np.ndarray]:
+    """Each component at the end of the run, along the dimension `first`."""
+    columns = {}
+    for name in names:
+        values = at_time(dataset[name], None).transpose(first, ...).values
+        labels = entry_paths(name, values.shape[1:])
+        columns |= zip(labels, values.reshape(len(values), -1).T, strict=True)
+    return columns
+
+
+def save_sweep(runs: xr.Dataset, folder: Folder, plots: bool) -> None:
+    inputs, outputs = list(input_names(runs).values()), output_names(runs)
+    columns = final_columns(runs, ["run", *inputs, *outputs, "status", "reason"], "run")
+    with staged(folder) as scratch:
+        _write_netcdf(scratch / "sweep.nc", runs)
+        write_csv(scratch / "sweep.csv", columns, _rows(columns))
+        if plots and (runs["status"] == 0).any():
+            from vmsim.report.study_plots import plot_bands, plot_histogram
+
+            for name, label in _plotted(runs, outputs, "run"):
+                _save(plot_histogram(runs, label), scratch, f"histogram_{label}")
+                if "time" in runs[name].dims:
+                    _save(plot_bands(runs, label), scratch, f"bands_{label}")
+
+
+def save_sensitivity(result: Sensitivity, folder: Folder, plots: bool) -> None:
+    jacobian, outputs = result.jacobian, [str(name) for name in result.values]
+    about = [
+        name
+        for name in ("parameter", "nominal", "parameter_unit", "sigma")
+        if name in jacobian.coords
+    ]
+    columns = final_columns(jacobian, [*about, *outputs], "parameter")
+    with staged(folder) as scratch:
+        _write_netcdf(scratch / "sensitivity.nc", result.to_dataset())
+        write_csv(scratch / "sensitivity.csv", columns, _rows(columns))
+        if plots:
+            from vmsim.report.study_plots import plot_tornado
+
+            for _, label in _plotted(jacobian, outputs, "parameter"):
+                if can_rank(result, label):
+                    _save(plot_tornado(result, label), scratch, f"tornado_{label}")
+
+
+def can_rank(result: Sensitivity, output: str) -> bool:
+    """An event that never happens has no ranking, and zero has no elasticity."""
+    end = float(at_time(pick(result.values, output), None))
+    return math.isfinite(end) and (end != 0 or result.parameter_covariance is not None)
+
+
+def _plotted(dataset: xr.Dataset, outputs: list[str], first: str) -> list[tuple[str, str]]:
+    pairs = [(name, label) for name in outputs for label in final_columns(dataset, [name], first)]
+    return pairs[:_MOST_PLOTTED]
+
+
+def _rows(columns: dict[str, np.ndarray]) -> Iterator[list[Any]]:
+    """What is not a finite number leaves its cell empty."""
+    for row in zip(*(column.tolist() for column in columns.values()), strict=True):
+        yield ["" if isinstance(cell, float) and not np.isfinite(cell) else cell for cell in row]
+
+
+def _write_netcdf(path: Path, dataset: xr.Dataset) -> None:
+    # HDF5 can crash the process on a full disk, so Python does the writing.
+    image = io.BytesIO()
+    dataset.to_netcdf(image, engine="h5netcdf")  # pyright: ignore[reportCallIssue, reportArgumentType]
+    path.write_bytes(image.getbuffer())
+
+
+def _save(figure: Any, folder: Path, name: str) -> None:
+    figure.savefig(folder / f"{re.sub(r'[^-.0-9A-Za-z_]', '_', name)[:120]}.png", dpi=150)

@@ -1,0 +1,138 @@
+"""Running one chunk of a sweep, here or on a worker."""
+
+import functools
+import math
+import operator
+import threading
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+import diffrax
+import equinox as eqx
+import jax
+import numpy as np
+import psutil
+
+from vmsim.dynamics.vehicle import Vehicle
+from vmsim.errors import InputError, Problem
+from vmsim.runtime import require_64_bits
+from vmsim.simulation.failures import Verdict, explain
+from vmsim.simulation.scenario import Scenario
+from vmsim.simulation.simulate import run_with_verdict, shapes_of, simulate
+from vmsim.simulation.status import Status
+from vmsim.simulation.trajectory import Trajectory
+from vmsim.studies.lanes import VehicleInLanes
+from vmsim.studies.selection import Kept, Named, describe, keep, needs_plain_numbers
+
+# Runs side by side. A processor gains nothing beyond 32, and a GPU needs thousands.
+_CPU_LANES, _GPU_LANES = 32, 8192
+# Computing the outputs takes about this many times their own size.
+_WORKING_COPIES = 8
+_CPU_BUDGET = 2**29
+
+Inputs = Mapping[str, np.ndarray]
+
+
+class Chunk(NamedTuple):
+    """The results of consecutive runs."""
+
+    values: dict[str, np.ndarray]
+    status: np.ndarray
+    reason: np.ndarray
+
+
+class Job:
+    """What every chunk of a sweep shares. It can be pickled, and run from several threads."""
+
+    def __init__(
+        self, scenario: Scenario, function: Callable[[Trajectory], Any], runs: int
+    ) -> None:
+        self.scenario, self.function = jax.device_get(scenario), function
+        shapes = shapes_of(scenario)
+        self.lanes = _lanes(sum(8 * leaf.size for leaf in jax.tree.leaves(shapes)), runs)
+        self.program: Any = None
+        """The output function's jaxpr; None if it needs plain numbers and is called run by run."""
+        try:
+            self.program, kept = jax.make_jaxpr(self._keep, return_shape=True)(shapes)
+        except Exception as error:
+            if not needs_plain_numbers(error):
+                raise
+            kept = self._keep(jax.device_get(simulate(scenario)))
+        self.traceable = self.program is not None
+        self.layout: dict[str, Kept] = describe(kept, len(scenario.run.times()))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {k: v for k, v in vars(self).items() if k not in ("program", "_keep_all")}
+
+    def run(self, inputs: Inputs) -> Chunk:
+        require_64_bits()
+        count = len(next(iter(inputs.values())))
+        parts = [
+            # The last batch repeats its last run, so that every batch is the same program.
+            self._run_lanes(
+                {
+                    p: v[np.minimum(np.arange(i, i + self.lanes), count - 1)]
+                    for p, v in inputs.items()
+                }
+            )
+            for i in range(0, count, self.lanes)
+        ]
+        return jax.tree.map(lambda *arrays: np.concatenate(arrays)[:count], *parts)
+
+    def _run_lanes(self, inputs: Inputs) -> Chunk:
+        with _compiling:  # Otherwise each thread would compile its own copy.
+            program = _run_many.lower(self.scenario, inputs).compile()  # pyright: ignore[reportFunctionMemberAccess]
+        trajectories, verdicts = program(self.scenario, inputs)
+        verdicts = jax.device_get(verdicts)
+        finished = verdicts.status == Status.OK
+        values = {name: np.full((self.lanes, *k.shape), np.nan) for name, k in self.layout.items()}
+        if self.traceable:
+            for name, output in self._keep_all(trajectories).items():
+                values[name][finished] = np.asarray(output.value)[finished]
+        else:
+            self._keep_each(jax.device_get(trajectories), finished, values)
+        reasons = [
+            "" if good else explain(jax.tree.map(operator.itemgetter(lane), verdicts))
+            for lane, good in enumerate(finished)
+        ]
+        return Chunk(values, verdicts.status.astype(np.int8), np.array(reasons))
+
+    def _keep(self, trajectory: Trajectory) -> Any:
+        return keep(self.function, trajectory)
+
+    @functools.cached_property
+    def _keep_all(self) -> Any:
+        if isinstance(self.function, Named):
+            return self._keep  # Names need no compiling, and index a batch as they do a run.
+        return jax.jit(jax.vmap(self._keep))
+
+    def _keep_each(self, trajectories: Any, finished: np.ndarray, values: dict[str, Any]) -> None:
+        for lane in np.flatnonzero(finished):
+            kept = self._keep(jax.tree.map(operator.itemgetter(lane), trajectories))
+            shapes = {name: output.value.shape for name, output in kept.items()}
+            if shapes != (first := {name: k.shape for name, k in self.layout.items()}):
+                reason = f"returned {first} and then {shapes}. Give every run the same shapes."
+                raise InputError(Problem("outputs", reason))
+            for name, output in kept.items():
+                values[name][lane] = output.value
+
+
+_compiling = threading.Lock()
+
+
+@eqx.filter_jit
+def _run_many(scenario: Scenario, inputs: Inputs) -> tuple[Trajectory, Verdict]:
+    # An implicit solver differentiates the dynamics.
+    implicit = isinstance(scenario.run.chosen_solver(), diffrax.AbstractImplicitSolver)
+    kind = Vehicle if implicit else VehicleInLanes
+    return jax.vmap(lambda values: run_with_verdict(scenario.set(values), kind))(inputs)
+
+
+def _lanes(bytes_per_run: int, runs: int) -> int:
+    """A power of two that fits in memory."""
+    most, budget = _CPU_LANES, min(_CPU_BUDGET, psutil.virtual_memory().total // 16)
+    if jax.default_backend() != "cpu":
+        most = min(_GPU_LANES, 2 ** math.ceil(math.log2(runs)))
+        budget = (jax.devices()[0].memory_stats() or {}).get("bytes_limit", 2**32) // 2
+    fitting = max(1, budget // (_WORKING_COPIES * bytes_per_run))
+    return min(most, 2 ** int(math.log2(fitting)))

@@ -1,0 +1,47 @@
+"""The derivatives of chosen outputs by chosen parameters, in the cheaper mode."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from vmsim.dynamics.effector import Output
+from vmsim.simulation.failures import Verdict
+from vmsim.simulation.scenario import Scenario
+from vmsim.simulation.simulate import run_with_verdict
+from vmsim.simulation.trajectory import Trajectory
+from vmsim.studies.selection import keep
+
+# One pass backward costs about as much as this many directions forward.
+_REVERSE_COST = 6
+
+
+def cheaper_mode(parameters: int, outputs: int) -> str:
+    return "reverse" if parameters > _REVERSE_COST * outputs else "forward"
+
+
+@eqx.filter_jit
+def differentiate(
+    scenario: Scenario,
+    point: Mapping[str, Any],
+    function: Callable[[Trajectory], Any],
+    mode: str,
+) -> tuple[dict[str, Output], dict[str, Output], Verdict]:
+    """The outputs, and their Jacobians, whose last axis runs over the entries of `point`."""
+    ends = np.cumsum([np.size(value) for value in point.values()])[:-1]
+
+    def outputs(vector: Array) -> tuple[Any, Any]:
+        pieces = zip(point.items(), jnp.split(vector, ends), strict=True)
+        values = {path: piece.reshape(np.shape(value)) for (path, value), piece in pieces}
+        trajectory, verdict = run_with_verdict(scenario.set(values))
+        kept = keep(function, trajectory)
+        return kept, (kept, verdict)
+
+    jacobian = jax.jacfwd if mode == "forward" else jax.jacrev
+    vector = jnp.concatenate([jnp.ravel(value) for value in point.values()])
+    slopes, (values, verdict) = jacobian(outputs, has_aux=True)(vector)
+    return values, slopes, verdict

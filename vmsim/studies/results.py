@@ -1,0 +1,94 @@
+"""A sweep's results as an xarray Dataset."""
+
+import math
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+import psutil
+import xarray as xr
+
+from vmsim.errors import InputError, Problem
+from vmsim.simulation.status import Status
+from vmsim.studies.batch import Chunk, Inputs
+from vmsim.studies.datasets import dimensions, labelled, stamp, variable
+from vmsim.studies.selection import Kept
+
+
+class Plan(NamedTuple):
+    """All of a sweep's result that is known before it runs."""
+
+    inputs: Inputs
+    units: Mapping[str, str]
+    """Of the inputs."""
+    layout: Mapping[str, Kept]
+    times: np.ndarray
+    attributes: Mapping[str, Any]
+
+    @property
+    def runs(self) -> int:
+        return len(next(iter(self.inputs.values())))
+
+
+class Results:
+    """Arrays for every run, filled chunk by chunk."""
+
+    def __init__(self, plan: Plan) -> None:
+        size = 8 * plan.runs * sum(math.prod(kept.shape) for kept in plan.layout.values())
+        if size > (free := psutil.virtual_memory().available):
+            reason = (
+                f"would take {size / 1e9:.3g} GB, and {free / 1e9:.3g} GB are free. Keep fewer, "
+                "give a function that reduces each trajectory, or lengthen run.sample."
+            )
+            raise InputError(Problem(f"The outputs of {plan.runs:,} runs", reason))
+        self.plan = plan
+        self.values = {n: np.full((plan.runs, *k.shape), np.nan) for n, k in plan.layout.items()}
+        self.status = np.full(plan.runs, Status.NOT_RUN, np.int8)
+        self.reason = np.full(plan.runs, "It has not been run yet.", object)
+
+    def add(self, first: int, chunk: Chunk) -> None:
+        rows = slice(first, first + len(chunk.status))
+        self.status[rows], self.reason[rows] = chunk.status, chunk.reason.tolist()
+        for name, values in chunk.values.items():
+            self.values[name][rows] = values
+
+    def dataset(self) -> xr.Dataset:
+        plan = self.plan
+        data = {
+            n: variable(("run", *k.dims), self.values[n], k.unit) for n, k in plan.layout.items()
+        }
+        flags = {
+            "flag_values": np.int8(list(Status)),
+            "flag_meanings": " ".join(s.name for s in Status),
+        }
+        data["status"] = xr.Variable("run", self.status, flags)
+        data["reason"] = xr.Variable("run", self.reason)
+        coordinates: dict[str, Any] = {"run": np.arange(plan.runs)}
+        for path, values in plan.inputs.items():
+            # "tank.mass" is a parameter, the mass at the start, and also an output.
+            name = f"input.{path}" if path in data else path
+            dims = ("run", *dimensions(name, values.shape[1:]))
+            coordinates[name] = variable(dims, values, plan.units[path], path=path)
+        return labelled(xr.Dataset(data, coordinates, stamp(**plan.attributes)), plan.times)
+
+
+def input_names(runs: xr.Dataset) -> dict[str, str]:
+    """For each swept path, the name of its values in the dataset."""
+    return {v.attrs["path"]: str(name) for name, v in runs.variables.items() if "path" in v.attrs}
+
+
+def output_names(runs: xr.Dataset) -> list[str]:
+    return [str(name) for name in runs.data_vars if name not in ("status", "reason")]
+
+
+def require_sweep(runs: Any) -> None:
+    if not isinstance(runs, xr.Dataset) or "run" not in runs.dims or "status" not in runs:
+        raise InputError(Problem("runs", "is not a sweep's result. Give the whole Dataset."))
+
+
+def finished_runs(runs: xr.Dataset) -> xr.Dataset:
+    require_sweep(runs)
+    finished = runs["status"].values == Status.OK
+    if not finished.any():
+        raise InputError(Problem("runs", 'has none that finished. See runs["reason"].'))
+    return runs if finished.all() else runs.isel(run=finished)

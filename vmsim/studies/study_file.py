@@ -1,0 +1,85 @@
+"""Study files: what the commands `sweep` and `sensitivity` vary and keep, in TOML."""
+
+import dataclasses
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from vmsim.errors import InputError, Problem, suggest
+from vmsim.files.text import read_text
+from vmsim.files.toml import parse_toml
+from vmsim.parameters.specs import Choice, read_argument
+from vmsim.studies.dispersions import Cone, Grid, Normal, Uniform
+
+FORMAT = 1
+_TYPES = {"normal": Normal, "uniform": Uniform, "cone": Cone, "grid": Grid}
+
+
+class Study(NamedTuple):
+    vary: dict[str, Any]
+    outputs: list[str] | None = None
+    runs: Any = None
+    seed: Any = 0
+    method: Any = "random"
+    correlations: dict[tuple[str, str], Any] | None = None
+
+
+def load_study(path: str | os.PathLike[str]) -> Study:
+    text = read_text(Path(path).expanduser())
+    try:
+        tables = parse_toml(text, FORMAT)
+        del tables["format"]
+        _check_keys("", tables, Study._fields)
+        if not isinstance(tables.get("vary"), dict) or not tables["vary"]:
+            raise InputError(Problem("vary", "lists nothing. Put the paths under [vary]."))
+        tables["vary"] = dict(_read_paths(tables["vary"], ""))
+        tables["correlations"] = _read_correlations(tables.get("correlations", []))
+        return Study(**tables)
+    except InputError as error:
+        raise error.within(f"{path}: ") from None
+
+
+def _read_paths(table: dict[str, Any], prefix: str) -> Iterator[tuple[str, Any]]:
+    """TOML makes nested tables of a path without quotes."""
+    for key, value in table.items():
+        path = prefix + key
+        if not isinstance(value, dict):
+            if path in Study._fields:
+                raise InputError(Problem(f"vary.{path}", "is no parameter. Move it above [vary]."))
+            yield path, value
+        elif "type" in value:
+            yield path, _read_dispersion(f"vary.{path}.", dict(value))
+        elif "." in path and {"sigma", "low", "spread", "half_angle", "values"} & set(value):
+            raise InputError(
+                Problem(f"vary.{path}.type", f"is missing. {suggest('', _TYPES, 'Add one of')}")
+            )
+        else:
+            yield from _read_paths(value, f"{path}.")
+
+
+def _read_dispersion(place: str, table: dict[str, Any]) -> Any:
+    kind = _TYPES[read_argument(f"{place}type", table.pop("type"), Choice(options=tuple(_TYPES)))]
+    fields = dataclasses.fields(kind)
+    _check_keys(place, table, [field.name for field in fields])
+    for field in fields:
+        if field.default is dataclasses.MISSING and field.name not in table:
+            raise InputError(Problem(place + field.name, "is missing. Add it."))
+    return kind(**table)
+
+
+def _read_correlations(rows: Any) -> dict[tuple[str, str], Any]:
+    def is_row(row: Any) -> bool:
+        return isinstance(row, list) and len(row) == 3 and all(isinstance(p, str) for p in row[:2])
+
+    if not isinstance(rows, list) or not all(map(is_row, rows)):
+        reason = 'has the wrong form. Write it like [["engine.thrust", "engine.isp", 0.8]].'
+        raise InputError(Problem("correlations", reason, rows))
+    return {(a, b): coefficient for a, b, coefficient in rows}
+
+
+def _check_keys(place: str, table: dict[str, Any], known: Any) -> None:
+    unknown = [key for key in table if key not in known]
+    if unknown:
+        reasons = (f"is not a known key. {suggest(key, known, 'Keys')}" for key in unknown)
+        raise InputError(*map(Problem, (place + key for key in unknown), reasons))

@@ -1,0 +1,143 @@
+"""Running a scenario for many values of its parameters."""
+
+import contextlib
+import functools
+import math
+import os
+import sys
+import warnings
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from tqdm import tqdm
+
+from vmsim.errors import InputError
+from vmsim.files.scenario_file import to_toml
+from vmsim.parameters.specs import Setting, read_argument
+from vmsim.simulation.scenario import Scenario
+from vmsim.studies.batch import Inputs, Job
+from vmsim.studies.identity import differences, identify, same_results
+from vmsim.studies.results import Plan, Results
+from vmsim.studies.sampling import Correlations, Draws, make_inputs
+from vmsim.studies.selection import Outputs, as_function
+from vmsim.studies.store import Store
+from vmsim.studies.targets import check_plain
+from vmsim.studies.workers import Finished, default_workers, on_cluster, on_threads
+
+_MOST_CHUNKS = 2000
+_COUNT = Setting(at_least=1, whole=True)
+
+Spread = Callable[[Job, Mapping[int, Inputs]], Finished]
+
+
+def sweep(
+    scenario: Scenario,
+    values: Mapping[str, Any],
+    outputs: Outputs = None,
+    *,
+    runs: int | None = None,
+    seed: int = 0,
+    method: str = "random",
+    correlations: Correlations | None = None,
+    store: str | os.PathLike[str] | None = None,
+    client: Any = None,
+    workers: int | None = None,
+    chunk: int | None = None,
+    progress: bool | None = None,
+) -> xr.Dataset:
+    """Run a scenario for many values of its parameters.
+
+    Args:
+        scenario: It gives every value that is not varied.
+        values: For each path, an array with a row per run, a `Grid`, or a `Normal`, `Uniform` or
+            `Cone`. Arrays and draws pair up, and are repeated at every point of the grids.
+        outputs: What to keep: names of outputs or events, or a function of the trajectory that
+            returns an array or a dict of them. By default, every output.
+        runs: How many draws to make.
+        seed: With the run's index and the number of runs, it fixes each draw.
+        method: "random", "latin" (hypercube) or "sobol".
+        correlations: Coefficients for pairs of dispersed paths.
+        store: A folder that gets each finished chunk. The same call resumes from it.
+        client: A `dask.distributed.Client` to run on.
+        workers: Threads on this machine; by default, one per core.
+        chunk: The runs that are handed out and stored together.
+        progress: Whether to show a bar; by default, in a terminal or a notebook.
+
+    Returns:
+        The outputs along the dimension `run`, with the inputs as coordinates. A failed run is NaN,
+        and has a `status` other than 0 and a `reason`.
+    """
+    check_plain(scenario)
+    draws = Draws(runs, seed, method, correlations).checked()
+    inputs = make_inputs(scenario, values, draws)
+    job = Job(scenario, as_function(outputs), len(next(iter(inputs.values()))))
+    units = {path: scenario.unit(path) for path in inputs}
+    plan = Plan(inputs, units, job.layout, scenario.run.times(), _attributes(scenario, draws))
+
+    size = job.lanes * math.ceil(plan.runs / job.lanes / _MOST_CHUNKS)
+    size = size if chunk is None else read_argument("chunk", chunk, _COUNT)
+    threads = default_workers() if workers is None else read_argument("workers", workers, _COUNT)
+    spread: Spread = functools.partial(on_threads, workers=threads)
+    if client is not None:
+        spread = functools.partial(on_cluster, client=client)
+
+    results, done, on_disk = Results(plan), set(), None if store is None else Store(store)
+    if on_disk is not None and on_disk.exists():
+        size, done = _resume(on_disk, job, results, spread)
+    elif on_disk is not None:
+        on_disk.create(plan, size, identify(job))
+    stored_plan = plan if on_disk is None else on_disk.read_header()[0]
+    firsts = enumerate(range(0, plan.runs, size))
+    todo = {n: _rows(inputs, first, size) for n, first in firsts if n not in done}
+    with _bar(plan.runs, todo, progress) as bar, contextlib.closing(spread(job, todo)) as finished:
+        for number, result in finished:
+            if on_disk is not None:
+                on_disk.write(number, result, stored_plan)
+            results.add(number * size, result)
+            bar.update(len(result.status))
+
+    if len(failed := np.flatnonzero(results.status)):
+        warnings.warn(
+            f"{len(failed):,} of {plan.runs:,} runs failed, and their outputs are NaN. "
+            f"The first is run {failed[0]}: {results.reason[failed[0]]}",
+            stacklevel=2,
+        )
+    return results.dataset()
+
+
+def _resume(store: Store, job: Job, results: Results, spread: Spread) -> tuple[int, set[int]]:
+    """Take in what the store has. Returns its chunks' size, and which of them are finished."""
+    plan, size, identity = store.read_header()
+    remedy = "Use another folder for this sweep; vmsim.open_sweep still reads that one."
+    if change := next(differences((plan, identity), (results.plan, identify(job))), None):
+        raise store.error(f"was made from other inputs: {change}. {remedy}")
+    done = set()
+    for number, chunk in store.read_chunks(plan, size):
+        if not done:  # Only running it shows a change in the code of an effector or a function.
+            probe = _rows(plan.inputs, number * size, min(size, job.lanes))
+            ((_, again),) = spread(job, {number: probe})
+            if not same_results(chunk, again):
+                cause = "the output function, an effector's code or vmsim itself has changed"
+                raise store.error(f"holds results that this call does not give: {cause}. {remedy}")
+        results.add(number * size, chunk)
+        done.add(number)
+    return size, done
+
+
+def _rows(inputs: Inputs, first: int, count: int) -> Inputs:
+    return {path: values[first : first + count] for path, values in inputs.items()}
+
+
+def _attributes(scenario: Scenario, draws: Draws) -> dict[str, Any]:
+    attributes = {"seed": str(draws.seed), "method": draws.method} if draws.runs else {}
+    with contextlib.suppress(InputError):  # A user's own effector has no form in a file.
+        attributes["scenario"] = to_toml(scenario)
+    return attributes
+
+
+def _bar(runs: int, todo: Mapping[int, Inputs], wanted: bool | None) -> Any:
+    left = sum(len(next(iter(inputs.values()))) for inputs in todo.values())
+    shown = (sys.stderr.isatty() or "ipykernel" in sys.modules) if wanted is None else wanted
+    return tqdm(total=runs, initial=runs - left, unit=" runs", disable=not shown, mininterval=0.5)
