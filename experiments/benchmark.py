@@ -70,17 +70,83 @@ def second_process() -> None:
     print(f"The first run of a second process, from the compile cache, takes {first:.1f} s.")
 
 
-PARTS = {"single_runs": single_runs, "second_process": second_process}
+def dispersions() -> dict[str, Any]:
+    import vmsim as vm
+
+    paths = ("engine.thrust", "engine.isp", "hub.mass", "tank.mass", "slosh.length", "slosh.mass")
+    return dict.fromkeys(paths, vm.Normal(sigma="1 %"))
+
+
+def batches_and_gradients() -> None:
+    import jax
+    from basilisk_peer import BasiliskRun
+
+    import vmsim as vm
+
+    burn, runs = vm.reference_burn(sample=5), 128
+    parameters = burn.parameters()
+    gradient = jax.jit(jax.grad(lambda p: vm.simulate(burn.set(p))["orbit.semi_major_axis"][-1]))
+    times = interleaved(
+        {
+            "Basilisk": lambda: BasiliskRun(burn).run,
+            "sweep": lambda: lambda: vm.sweep(burn, dispersions(), "hub.omega", runs=runs),
+            "gradient": lambda: lambda: jax.block_until_ready(gradient(parameters)),
+        },
+        rounds=5,
+    )
+    peer, count = times["Basilisk"][1], sum(leaf.size for leaf in jax.tree.leaves(parameters))
+    for name, label, share in (
+        ("sweep", f"A sweep of {runs} runs, per run", 1 / runs),
+        ("gradient", f"A reverse gradient by all {count} numbers", 1),
+    ):
+        first, median, _ = times[name]
+        print(
+            f"{label}: {median * share * 1e3:.1f} ms, {peer / median / share:.1f} times as fast as "
+            f"one Basilisk run; compile {first - median:.1f} s."
+        )
+
+
+def large_sweeps() -> None:
+    import resource
+
+    import vmsim as vm
+
+    burn = vm.reference_burn(sample=5)
+
+    def per_run(runs: int, workers: int) -> float:
+        settings: Any = {"runs": runs, "workers": workers, "progress": False}
+        return seconds(lambda: vm.sweep(burn, dispersions(), "hub.omega", **settings))[0] / runs
+
+    per_run(64, 2)
+    turns = [(per_run(1000, 1), per_run(1000, 2)) for _ in range(3)]
+    one, two = map(statistics.median, zip(*turns, strict=True))
+    print(f"1,000 runs: {one * 1e3:.1f} ms each on one core, {one / two:.2f} times as fast on two.")
+    many = per_run(10_000, 2)
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (
+        1 if sys.platform == "darwin" else 1024
+    )
+    print(
+        f"10,000 runs on two cores: {many / two:.2f} times the cost per run; peak {peak / 1e9:.2f} GB."
+    )
+
+
+ONE_CORE = (single_runs, second_process, batches_and_gradients)
+PARTS = {part.__name__: part for part in (*ONE_CORE, large_sweeps)}
+
+
+def run_part(name: str) -> None:
+    if PARTS[name] in ONE_CORE:
+        if hasattr(os, "sched_setaffinity"):
+            os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
+        else:
+            print("This system cannot pin a process to one core.")
+    PARTS[name]()
 
 
 def main() -> None:
     """Each part runs in a process of its own. They share a compile cache that starts empty."""
     if len(sys.argv) > 1:
-        if hasattr(os, "sched_setaffinity"):
-            os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
-        else:
-            print("This system cannot pin a process to one core.")
-        PARTS[sys.argv[1]]()
+        run_part(sys.argv[1])
         return
     packages = (
         f"{name} {importlib.metadata.version(name)}" for name in ("jax", "bsk", "mujoco-mjx")

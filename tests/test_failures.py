@@ -74,5 +74,7 @@ def test_an_output_that_is_not_finite_is_named():
         initial=vm.Initial(position=[2, 0, 0], velocity=[0, 1, 0]),
         gravity=vm.PointGravity(mu=1),
     )
-    with pytest.raises(vm.SimulationError, match="orbit.semi_major_axis is not finite at t = 0 s"):
+    with pytest.raises(
+        vm.SimulationError, match=r"orbit\.semi_major_axis is not finite at t = 0 s"
+    ):
         vm.simulate(parabola)

@@ -41,7 +41,7 @@ def test_an_implicit_diffrax_solver_runs(run):
 
 
 def test_a_solver_for_split_equations_is_refused():
-    with pytest.raises(vm.InputError, match="SemiImplicitEuler.* split"):
+    with pytest.raises(vm.InputError, match=r"SemiImplicitEuler.* split"):
         oscillator(solver=diffrax.SemiImplicitEuler(), step=0.1)
 
 

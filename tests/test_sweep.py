@@ -255,7 +255,7 @@ def test_sobol_indices_match_the_closed_form_for_a_product():
         return {"y": trajectory["tank.mass"][0] * trajectory["engine.force"][2], "constant": 0.1}
 
     values = {"engine.thrust": vm.Uniform(0, 100), "tank.mass": vm.Uniform(1, 3)}
-    indices = vm.sobol_indices(ROCKET, values, product, samples=256)
+    indices = vm.sobol_indices(ROCKET, values, product, samples=2048)
     alone, together = np.array([4 * 100**2 / 12, 50**2 / 3]), 100**2 / 36
     exact = np.array([alone, alone + together]) / (alone.sum() + together)
     np.testing.assert_allclose(indices["y"].sel(order=["first", "total"]), exact, atol=0.015)

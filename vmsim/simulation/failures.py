@@ -85,8 +85,8 @@ def explain(verdict: Verdict) -> str:
         )
     if np.isfinite(spoiled := np.asarray(verdict.spoiled)).any():
         return (
-            f"{verdict.results[spoiled.argmin()]} is not finite at t = {spoiled.min():g} s, although "
-            "the state is. Look for a division by zero there, as in an orbit that is a parabola."
+            f"{verdict.results[spoiled.argmin()]} is not finite at t = {spoiled.min():g} s, "
+            "although the state is. Look for a division by zero, as in a parabolic orbit."
         )
     if status == Status.TOO_MANY_STEPS:
         return (

@@ -1,15 +1,15 @@
 """The parameters that a study varies, and whether the values that it gives them are physical."""
 
-from collections.abc import Iterable, Mapping
-from typing import Any
+from collections.abc import Iterable, Iterator, Mapping
 
 import numpy as np
 
 from vmsim.errors import InputError, Problem
 from vmsim.maths.tracing import is_traced
 from vmsim.parameters.component import AbstractComponent
-from vmsim.parameters.specs import Number, Setting
-from vmsim.simulation.paths import resolve
+from vmsim.parameters.specs import Inertia, Number, Setting
+from vmsim.parameters.units import BadValueError
+from vmsim.simulation.paths import Address, resolve
 from vmsim.simulation.scenario import Scenario, parts_of
 from vmsim.simulation.simulate import check_ready
 from vmsim.studies.dispersions import Target
@@ -48,26 +48,45 @@ def check_runs(scenario: Scenario, inputs: Mapping[str, np.ndarray], drawn: Iter
     """Refuse, before any run, values that the scenario itself would refuse."""
     parts, groups = parts_of(scenario), {}
     for path in inputs:
-        groups.setdefault(resolve(parts, path).part, []).append(path)
-    for name, paths in groups.items():
-        table = np.concatenate([inputs[path].reshape(len(inputs[path]), -1) for path in paths], 1)
-        if _has_only_ranges(parts[name], name, [resolve(parts, path).field for path in paths]):
-            suspects = np.unique([table.argmin(0), table.argmax(0)])
-        else:
-            suspects = np.sort(np.unique(table, axis=0, return_index=True)[1])
-        for run in suspects:
+        address = resolve(parts, path)
+        groups.setdefault(address.part, {})[path] = address
+    for name, addresses in groups.items():
+        for run in _suspects(parts[name], addresses, inputs):
             try:
-                scenario.set({path: inputs[path][run] for path in paths})
+                scenario.set({path: inputs[path][run] for path in addresses})
             except InputError as error:
                 remedy = "Narrow its dispersion, or truncate it with low and high. "
-                note = f"{remedy if set(paths) & set(drawn) else ''}No run has been started."
-                raise InputError(
-                    *error.within(f"In run {run}, ").problems, Problem("", note)
-                ) from None
+                note = f"{remedy if set(addresses) & set(drawn) else ''}No run has been started."
+                problems = error.within(f"In run {run}, ").problems
+                raise InputError(*problems, Problem("", note)) from None
 
 
-def _has_only_ranges(part: Any, name: str, fields: list[str]) -> bool:
-    """Whether the extreme values stand for all."""
-    plain = all(type(part.specs()[field]) is Number for field in fields)
-    alone = type(part).problems is AbstractComponent.problems
-    return plain and alone and name not in ("initial", "gravity")
+def _suspects(
+    part: AbstractComponent, addresses: Mapping[str, Address], inputs: Mapping[str, np.ndarray]
+) -> Iterator[int]:
+    """Runs that are bad if any is. To `set` every run would take as long as a fast sweep."""
+    tables = [inputs[path].reshape(len(inputs[path]), -1) for path in addresses]
+    for table in tables:
+        nearest_origin = np.abs(table).max(1).argmin()
+        yield from np.unique([*table.argmin(0), *table.argmax(0), nearest_origin])
+
+    specs = part.specs()
+    special = {a.field for a in addresses.values() if type(specs[a.field]) is not Number}
+    if not special and type(part).problems is AbstractComponent.problems:
+        return
+    columns = {}
+    for path, (_, field, entry) in addresses.items():
+        if field not in columns:
+            columns[field] = np.repeat(np.asarray(getattr(part, field))[None], len(tables[0]), 0)
+        columns[field][(slice(None), *(entry or ()))] = inputs[path]
+        if isinstance(specs[field], Inertia) and entry and len(entry) == 2:
+            columns[field][:, entry[1], entry[0]] = inputs[path]
+    for run in range(len(tables[0])):
+        values = {field: column[run] for field, column in columns.items()}
+        try:
+            values |= {field: specs[field].read(values[field]) for field in special}
+        except BadValueError:
+            yield run
+        else:
+            if any(True for _ in part.replace_unchecked(**values).problems()):
+                yield run
