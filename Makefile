@@ -5,7 +5,7 @@ VENV ?= .venv$(if $(filter python3,$(PYTHON)),,-$(shell $(PYTHON) -c 'import sys
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 
-.PHONY: run test test-core lint bench clean
+.PHONY: run test test-core lint bench notebooks clean
 
 run: $(VENV)/.installed
 	$(BIN)/vmsim compare --out results
@@ -24,8 +24,11 @@ lint: $(VENV)/.installed-lint
 bench: $(VENV)/.installed-bench
 	$(BIN)/python experiments/benchmark.py
 
+notebooks: $(VENV)/.installed-notebooks
+	$(BIN)/python notebooks/build.py $(if $(QUICK),--quick)
+
 clean:
-	rm -rf .venv .venv-* .pytest_cache .ruff_cache
+	rm -rf .venv .venv-* build .pytest_cache .ruff_cache
 
 $(VENV)/.installed: pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("vmsim needs Python 3.11 or later. Name one, as in: make run PYTHON=python3.12")'

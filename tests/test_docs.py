@@ -5,6 +5,8 @@ import pytest
 from vehicles import ROOT
 
 import vmsim as vm
+from vmsim.studies.sampling import Draws, make_inputs
+from vmsim.studies.study_file import load_study
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -41,3 +43,10 @@ def test_the_page_of_keys_is_current():
 def test_links_lead_somewhere(page):
     for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text()):
         assert (page.parent / target).exists(), target
+
+
+def test_the_example_study_is_read(tmp_path):
+    (tmp_path / "study.toml").write_text(blocks(ROOT / "docs" / "sweeps.md", "toml")[0])
+    study = load_study(tmp_path / "study.toml")
+    draws = Draws(study.runs, study.seed, study.method, study.correlations).checked()
+    assert make_inputs(vm.reference_burn(), study.vary, draws)["engine.isp"].min() > 228

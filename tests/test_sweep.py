@@ -17,7 +17,7 @@ import xarray as xr
 from vehicles import G0, ROOT, oscillator, rocket, stirred
 
 import vmsim as vm
-from vmsim.studies.lanes import with_batch_last
+from vmsim.studies.lanes import map_in_lanes
 
 ROCKET = rocket()
 VALUES = {"engine.thrust": vm.Normal(sigma="5 %"), "tank.mass": vm.Uniform(2, 3)}
@@ -62,20 +62,21 @@ def test_a_swept_run_equals_the_same_run_alone():
 
 @pytest.mark.core
 def test_lanes_equal_vmap_for_operations_without_a_rule_of_their_own():
-    def function(x, y):
-        branch = jax.lax.cond(x[0] > 0, jnp.sin, jnp.cos, x)
-        looped = jax.lax.fori_loop(0, 3, lambda i, v: v.at[i].add(y[i]), x)
-        table = jnp.outer(x, y).T.reshape(-1)[jnp.argmax(x)]
-        return (
-            jnp.sort(branch) + jax.nn.relu(looped) @ jnp.eye(3) * table,
-            jnp.interp(x, y, y**2),
-            y,
-        )
+    y = jnp.array([-1.0, 0.2, 2.0])
 
-    x, y = np.random.default_rng(0).normal(size=(5, 3)), np.array([-1.0, 0.2, 2.0])
-    ours, theirs = (
-        jax.jit(jax.vmap(f, (0, None)))(x, y) for f in (with_batch_last(function), function)
-    )
+    def function(x):
+        branch = jax.lax.cond(x[0] > 0, jnp.sin, jnp.cos, x)
+        looped = jax.lax.fori_loop(0, 3, lambda i, v: v.at[i].add(x[i]), y)
+        grown = jax.lax.while_loop(lambda v: v @ v < 50, lambda v: 2 * v, x)
+        (_, late), sums = jax.lax.scan(
+            lambda c, v: ((c[0] + v, c[0]), c[1]), (0.0, 0.0), x, reverse=True
+        )
+        table = jnp.outer(x, y).T.reshape(-1)[jnp.argmax(x)]
+        mixed = jnp.sort(branch) + jax.nn.relu(looped) @ jnp.eye(3) * table
+        return mixed, jnp.interp(x, y, y**2), y, grown, sums + late
+
+    x = np.random.default_rng(0).normal(size=(5, 3))
+    ours, theirs = jax.jit(lambda x: (map_in_lanes(function, x), jax.vmap(function)(x)))(x)
     np.testing.assert_allclose(ours, theirs, rtol=1e-14)
 
 

@@ -43,11 +43,9 @@ def shapes_of(scenario: Scenario) -> Trajectory:
     return eqx.filter_eval_shape(_simulate, scenario)[0]
 
 
-def run_with_verdict(
-    scenario: Scenario, kind: type[Vehicle] = Vehicle
-) -> tuple[Trajectory, Verdict]:
+def run_with_verdict(scenario: Scenario) -> tuple[Trajectory, Verdict]:
     model, run = build_model(scenario), scenario.run
-    history = integrate(kind(model), run)
+    history = integrate(Vehicle(model), run)
     times = jnp.asarray(run.times())
     outputs = jax.vmap(lambda *sample: observe(model, *sample))(times, history.state, history.held)
     dry_since = zip(model.tanks, history.held.dry_since[-1], strict=True)

@@ -7,13 +7,11 @@ import threading
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
-import diffrax
 import equinox as eqx
 import jax
 import numpy as np
 import psutil
 
-from vmsim.dynamics.vehicle import Vehicle
 from vmsim.errors import InputError, Problem
 from vmsim.runtime import require_64_bits
 from vmsim.simulation.failures import Verdict, explain
@@ -21,7 +19,7 @@ from vmsim.simulation.scenario import Scenario
 from vmsim.simulation.simulate import run_with_verdict, shapes_of, simulate
 from vmsim.simulation.status import Status
 from vmsim.simulation.trajectory import Trajectory
-from vmsim.studies.lanes import VehicleInLanes
+from vmsim.studies.lanes import map_in_lanes
 from vmsim.studies.selection import Kept, Named, describe, keep, needs_plain_numbers
 
 # Runs side by side. A processor gains nothing beyond 32, and a GPU needs thousands.
@@ -120,12 +118,10 @@ class Job:
 _compiling = threading.Lock()
 
 
-@eqx.filter_jit
+# XLA otherwise uses only half of a 512-bit vector unit.
+@eqx.filter_jit(compiler_options={"xla_cpu_prefer_vector_width": 512})
 def _run_many(scenario: Scenario, inputs: Inputs) -> tuple[Trajectory, Verdict]:
-    # An implicit solver differentiates the dynamics.
-    implicit = isinstance(scenario.run.chosen_solver(), diffrax.AbstractImplicitSolver)
-    kind = Vehicle if implicit else VehicleInLanes
-    return jax.vmap(lambda values: run_with_verdict(scenario.set(values), kind))(inputs)
+    return map_in_lanes(lambda values: run_with_verdict(scenario.set(values)), inputs)
 
 
 def _lanes(bytes_per_run: int, runs: int) -> int:

@@ -1,24 +1,19 @@
-"""Batching the dynamics with the run as the last axis.
+"""`vmap` with the run as the last axis, in every loop and every operation.
 
-`vmap` keeps the run first, so each inner loop has three elements and cannot be vectorized. With the
-run last, a processor does several runs per instruction, and a sweep takes half the time.
+`jax.vmap` keeps the run first, so each inner loop has three elements and cannot be vectorized. With
+the run last, a processor does several runs per instruction. This interprets a traced function, and
+hands to `jax.vmap` whatever it has no rule for. The result cannot be differentiated.
 """
 
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-import equinox as eqx
 import jax
 import jax.numpy as jnp
-from jax import Array
-from jax.custom_batching import custom_vmap
 from jax.extend.core import Literal
 
-from vmsim.dynamics.model import Held, VehicleState
-from vmsim.dynamics.motion import evaluate
-from vmsim.dynamics.vehicle import Vehicle
-
 _CALLS = {"jit": "jaxpr", "custom_jvp_call": "call_jaxpr", "custom_vjp_call": "call_jaxpr"}
+_OVER_ALL_RUNS = {"unvmap_any": jnp.any, "unvmap_all": jnp.all, "unvmap_max": jnp.max}
 _ELEMENTWISE = frozenset(
     (
         *("add", "add_any", "sub", "mul", "div", "max", "min", "pow", "rem", "atan2"),
@@ -27,90 +22,176 @@ _ELEMENTWISE = frozenset(
 )
 
 
-class VehicleInLanes(Vehicle):
-    """The same vehicle. Under `vmap` it is faster, and cannot be differentiated."""
-
-    def derivative(self, time: Array, state: VehicleState, held: Held) -> VehicleState:
-        arrays, rest = eqx.partition(self.model, eqx.is_array)
-
-        def rate(arrays: Any, *instant: Any) -> VehicleState:
-            return evaluate(eqx.combine(arrays, rest), *instant).rate
-
-        return with_batch_last(rate)(arrays, time, state, held)
-
-
 class _Value(NamedTuple):
     array: Any
     batched: bool
 
 
-def with_batch_last(function: Callable[..., Any]) -> Callable[..., Any]:
-    def call(*arguments: Any) -> Any:
-        program, shapes = jax.make_jaxpr(function, return_shape=True)(*arguments)
-
-        @custom_vmap
-        def flat(*arrays: Array) -> list[Array]:
-            return [v.array for v in _interpret(program, [_Value(a, False) for a in arrays], 1)]
-
-        @flat.def_vmap
-        def batched(size: int, marks: Sequence[bool], *arrays: Array) -> tuple[Any, list[bool]]:
-            pairs = zip(arrays, marks, strict=True)
-            inputs = [_Value(jnp.moveaxis(a, 0, -1) if mark else a, mark) for a, mark in pairs]
-            results = _interpret(program, inputs, size)
-            moved = [jnp.moveaxis(a, -1, 0) if mark else jnp.asarray(a) for a, mark in results]
-            return moved, [result.batched for result in results]
-
-        return jax.tree.unflatten(jax.tree.structure(shapes), flat(*jax.tree.leaves(arguments)))
-
-    return call
+def map_in_lanes(function: Callable[[Any], Any], batch: Any) -> Any:
+    """The same as `jax.vmap(function)(batch)`."""
+    leaves = jax.tree.leaves(batch)
+    example = jax.tree.map(lambda rows: rows[0], batch)
+    program, shapes = jax.make_jaxpr(function, return_shape=True)(example)
+    lanes = _Lanes(len(leaves[0]))
+    results = lanes.run(program, [_Value(jnp.moveaxis(leaf, 0, -1), True) for leaf in leaves])
+    arrays = [jnp.moveaxis(lanes.widen(result), -1, 0) for result in results]
+    return jax.tree.unflatten(jax.tree.structure(shapes), arrays)
 
 
-def _interpret(program: Any, inputs: Sequence[_Value], size: int) -> list[_Value]:
+class _Lanes(NamedTuple):
+    size: int
+
+    def run(self, program: Any, inputs: Sequence[_Value]) -> list[_Value]:
+        jaxpr = program.jaxpr
+        known = {v: _Value(c, False) for v, c in zip(jaxpr.constvars, program.consts, strict=True)}
+        known |= zip(jaxpr.invars, inputs, strict=True)
+
+        def read(atom: Any) -> _Value:
+            return _Value(atom.val, False) if isinstance(atom, Literal) else known[atom]
+
+        for equation in jaxpr.eqns:
+            results = self._equation(equation, [read(atom) for atom in equation.invars])
+            known |= zip(equation.outvars, results, strict=True)
+        return [read(atom) for atom in jaxpr.outvars]
+
+    def widen(self, value: _Value, shape: tuple[int, ...] | None = None) -> Any:
+        array = value.array if value.batched else jnp.asarray(value.array)[..., None]
+        return jnp.broadcast_to(array, shape or (*array.shape[:-1], self.size))
+
+    def _equation(self, equation: Any, operands: list[_Value]) -> list[_Value]:
+        name, marks = equation.primitive.name, [operand.batched for operand in operands]
+        if name in _CALLS:
+            return self.run(equation.params[_CALLS[name]], operands)
+        if name in _OVER_ALL_RUNS:
+            return [_Value(_OVER_ALL_RUNS[name](operands[0].array), False)]
+        if any(marks) and (loop := _loop_marks(equation, marks)) is not None:
+            arrays = {"scan": self._scan, "while": self._while, "cond": self._cond}[name]
+            return list(map(_Value, arrays(equation.params, operands, loop), loop))
+        arrays = (
+            self._operation(equation, operands)
+            if any(marks)
+            else _bind(equation, _arrays(operands))
+        )
+        return [
+            _Value(a, any(marks))
+            for a in (arrays if equation.primitive.multiple_results else [arrays])
+        ]
+
+    def _operation(self, equation: Any, operands: list[_Value]) -> Any:
+        """Those whose own batching rule would move the run to the front are redone here."""
+        name, settings, first = equation.primitive.name, equation.params, operands[0].array
+        shape = (*equation.outvars[0].aval.shape, self.size) if equation.outvars else ()
+        if name in _ELEMENTWISE:
+            return _bind(equation, [self.widen(operand, shape) for operand in operands])
+        if name in ("concatenate", "stack"):
+            return _bind(equation, [self.widen(operand) for operand in operands])
+        if name == "broadcast_in_dim":
+            axes = (*settings["broadcast_dimensions"], len(shape) - 1)
+            return jax.lax.broadcast_in_dim(first, shape, axes)
+        if name == "transpose":
+            return jax.lax.transpose(first, (*settings["permutation"], len(shape) - 1))
+        if name == "squeeze" or (name == "reshape" and settings["dimensions"] is None):
+            return first.reshape(shape)
+        axes = [-1 if operand.batched else None for operand in operands]
+        return jax.vmap(lambda *arrays: _bind(equation, arrays), axes, -1)(*_arrays(operands))
+
+    def _as_marked(self, values: Sequence[_Value], marks: Sequence[bool]) -> list[Any]:
+        return [self.widen(v) if mark else v.array for v, mark in zip(values, marks, strict=True)]
+
+    def _scan(self, settings: Any, operands: list[_Value], marks: list[bool]) -> list[Any]:
+        fixed, carried = _scan_counts(settings)
+        constants, first, rows = _split(operands, fixed, carried)
+
+        def turn(carry: list[Any], row: list[Any]) -> tuple[list[Any], list[Any]]:
+            sliced = map(_Value, row, (value.batched for value in rows))
+            results = self.run(settings["jaxpr"], [*constants, *map(_Value, carry, marks), *sliced])
+            arrays = self._as_marked(results, marks)
+            return arrays[:carried], arrays[carried:]
+
+        options = {key: settings[key] for key in ("length", "reverse", "unroll")}
+        start = self._as_marked(first, marks[:carried])
+        last, stacked = jax.lax.scan(turn, start, _arrays(rows), **options)
+        return [*last, *stacked]
+
+    def _while(self, settings: Any, operands: list[_Value], marks: list[bool]) -> list[Any]:
+        for_test, for_body, first = _split(
+            operands, settings["cond_nconsts"], settings["body_nconsts"]
+        )
+
+        def call(key: str, constants: list[_Value], carry: list[Any]) -> list[_Value]:
+            return self.run(settings[key], [*constants, *map(_Value, carry, marks)])
+
+        return jax.lax.while_loop(
+            lambda carry: call("cond_jaxpr", for_test, carry)[0].array,
+            lambda carry: self._as_marked(call("body_jaxpr", for_body, carry), marks),
+            self._as_marked(first, marks),
+        )
+
+    def _cond(self, settings: Any, operands: list[_Value], marks: list[bool]) -> list[Any]:
+        def branch(program: Any) -> Callable[[], list[Any]]:
+            return lambda: self._as_marked(self.run(program, operands[1:]), marks)
+
+        return jax.lax.switch(operands[0].array, list(map(branch, settings["branches"])))
+
+
+def _program_marks(program: Any, marks: Sequence[bool]) -> list[bool]:
+    """Which results differ between runs, found without computing them."""
     jaxpr = program.jaxpr
-    known = {v: _Value(c, False) for v, c in zip(jaxpr.constvars, program.consts, strict=True)}
-    known |= zip(jaxpr.invars, inputs, strict=True)
+    batched = {variable for variable, mark in zip(jaxpr.invars, marks, strict=True) if mark}
 
-    def read(atom: Any) -> _Value:
-        return _Value(atom.val, False) if isinstance(atom, Literal) else known[atom]
+    def read(atoms: Any) -> list[bool]:
+        return [not isinstance(atom, Literal) and atom in batched for atom in atoms]
 
     for equation in jaxpr.eqns:
-        operands, name = [read(atom) for atom in equation.invars], equation.primitive.name
-        if name in _CALLS:
-            results = _interpret(equation.params[_CALLS[name]], operands, size)
-        else:
-            batched = any(operand.batched for operand in operands)
-            arrays = _apply(equation, operands, size) if batched else _bind(equation, operands)
-            arrays = arrays if equation.primitive.multiple_results else [arrays]
-            results = [_Value(array, batched) for array in arrays]
-        known |= zip(equation.outvars, results, strict=True)
-    return [read(atom) for atom in jaxpr.outvars]
+        name, inputs = equation.primitive.name, read(equation.invars)
+        if name in _OVER_ALL_RUNS or not any(inputs):
+            continue
+        called = _program_marks(equation.params[_CALLS[name]], inputs) if name in _CALLS else None
+        results = called or _loop_marks(equation, inputs) or [True] * len(equation.outvars)
+        batched |= {v for v, mark in zip(equation.outvars, results, strict=True) if mark}
+    return read(jaxpr.outvars)
 
 
-def _bind(equation: Any, operands: Sequence[Any]) -> Any:
-    return equation.primitive.bind(*(operand[0] for operand in operands), **equation.params)
-
-
-def _apply(equation: Any, operands: Sequence[_Value], size: int) -> Any:
-    """One operation. Those whose own batching rule would move the run to the front are redone."""
+def _loop_marks(equation: Any, marks: list[bool]) -> list[bool] | None:
+    """The same for control flow in which all runs go the same way; None for anything else."""
     name, settings = equation.primitive.name, equation.params
-    shape = (*equation.outvars[0].aval.shape, size)
 
-    def widened(shape: tuple[int, ...] | None = None) -> list[_Value]:
-        arrays = (a if batched else jnp.asarray(a)[..., None] for a, batched in operands)
-        return [_Value(jnp.broadcast_to(a, shape or (*a.shape[:-1], size)), True) for a in arrays]
+    def settled(body: Any, before: list[bool], carry: list[bool], after: list[bool]) -> list[bool]:
+        results = _program_marks(body, [*before, *carry, *after])
+        more = [a or b for a, b in zip(carry, results, strict=False)]
+        return (
+            carry + results[len(carry) :] if more == carry else settled(body, before, more, after)
+        )
 
-    first = operands[0].array
-    if name in _ELEMENTWISE:
-        return _bind(equation, widened(shape))
-    if name in ("concatenate", "stack"):
-        return _bind(equation, widened())
-    if name == "broadcast_in_dim":
-        axes = (*settings["broadcast_dimensions"], len(shape) - 1)
-        return jax.lax.broadcast_in_dim(first, shape, axes)
-    if name == "transpose":
-        return jax.lax.transpose(first, (*settings["permutation"], len(shape) - 1))
-    if name == "squeeze" or (name == "reshape" and settings["dimensions"] is None):
-        return first.reshape(shape)
-    axes = [-1 if operand.batched else None for operand in operands]
-    each = jax.vmap(lambda *arrays: _bind(equation, [(a,) for a in arrays]), axes, -1)
-    return each(*(operand.array for operand in operands))
+    if name == "scan":
+        return settled(settings["jaxpr"], *_split(marks, *_scan_counts(settings)))
+    if name == "while":
+        for_test, for_body, carry = _split(
+            marks, settings["cond_nconsts"], settings["body_nconsts"]
+        )
+        carry = settled(settings["body_jaxpr"], for_body, carry, [])
+        return None if _program_marks(settings["cond_jaxpr"], for_test + carry)[0] else carry
+    if name == "cond" and not marks[0] and "branches_platforms" not in settings:
+        branches = (_program_marks(branch, marks[1:]) for branch in settings["branches"])
+        return list(map(any, zip(*branches, strict=True)))
+    return None
+
+
+def _scan_counts(settings: Any) -> tuple[int, int]:
+    """How many operands are constants, and how many are carried."""
+    if "num_consts" in settings:
+        return settings["num_consts"], settings["num_carry"]
+    constants, carry, _ = settings["ft_in"].unpack()  # JAX 0.12.
+    return len(constants), len(carry)
+
+
+def _split(items: list[Any], first: int, second: int) -> tuple[list[Any], list[Any], list[Any]]:
+    return items[:first], items[first : first + second], items[first + second :]
+
+
+def _arrays(values: Sequence[_Value]) -> list[Any]:
+    return [value.array for value in values]
+
+
+def _bind(equation: Any, arrays: Sequence[Any]) -> Any:
+    return equation.primitive.bind(*arrays, **equation.params)
