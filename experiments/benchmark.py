@@ -126,7 +126,8 @@ def large_sweeps() -> None:
         1 if sys.platform == "darwin" else 1024
     )
     print(
-        f"10,000 runs on two cores: {many / two:.2f} times the cost per run; peak {peak / 1e9:.2f} GB."
+        f"10,000 runs on two cores: {many / two:.2f} times the cost per run, "
+        f"and a peak of {peak / 1e9:.2f} GB."
     )
 
 

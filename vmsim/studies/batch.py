@@ -119,7 +119,7 @@ _compiling = threading.Lock()
 
 
 # XLA otherwise uses only half of a 512-bit vector unit.
-@eqx.filter_jit(compiler_options={"xla_cpu_prefer_vector_width": 512})
+@eqx.filter_jit(compiler_options={"xla_cpu_prefer_vector_width": 512})  # pyright: ignore[reportCallIssue]
 def _run_many(scenario: Scenario, inputs: Inputs) -> tuple[Trajectory, Verdict]:
     return map_in_lanes(lambda values: run_with_verdict(scenario.set(values)), inputs)
 

@@ -58,7 +58,7 @@ class Results:
             n: variable(("run", *k.dims), self.values[n], k.unit) for n, k in plan.layout.items()
         }
         flags = {
-            "flag_values": np.int8(list(Status)),
+            "flag_values": np.array(list(Status), np.int8),
             "flag_meanings": " ".join(s.name for s in Status),
         }
         data["status"] = xr.Variable("run", self.status, flags)

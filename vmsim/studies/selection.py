@@ -48,7 +48,7 @@ class Named(NamedTuple):
 def as_function(outputs: Outputs) -> Callable[[Trajectory], Any]:
     if outputs is None or callable(outputs):
         return outputs or Named(None)
-    names = tuple(outputs) if isinstance(outputs, list | tuple) else (outputs,)
+    names: Any = tuple(outputs) if isinstance(outputs, list | tuple) else (outputs,)
     if not all(isinstance(name, str) for name in names):
         reason = "is neither a list of names nor one function. A function may return a dict."
         raise InputError(Problem("outputs", reason))

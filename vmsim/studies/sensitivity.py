@@ -167,8 +167,9 @@ def sensitivity(
         n: variable((*k.dims, "parameter"), slopes[n].value, f"{k.unit or 1} per parameter_unit")
         for n, k in layout.items()
     }
-    datasets = xr.Dataset(nominal), xr.Dataset(jacobian, coordinates)
-    return Sensitivity(*(labelled(d, scenario.run.times()) for d in datasets), spread, mode)
+    times = scenario.run.times()
+    derivatives = labelled(xr.Dataset(jacobian, coordinates), times)
+    return Sensitivity(labelled(xr.Dataset(nominal), times), derivatives, spread, mode)
 
 
 def _joint_covariance(laws: Mapping[str, AbstractLaw], correlations: Correlations | None) -> Any:
