@@ -41,7 +41,14 @@ vm.plot_histogram(runs, "orbit.semi_major_axis", linear=linear)
 # %% [markdown]
 # ## What drives it
 #
-# The thrust, by far. The burn has a fixed length, so Isp hardly matters.
+# The delta-v follows the thrust and the masses. The burn has a fixed length, so Isp hardly matters.
+
+# %%
+vm.plot_tornado(linear, "system.delta_v")
+
+# %% [markdown]
+# The orbit depends as much on the pendulum. Its initial swing sets the vehicle turning, and nothing
+# steers the thrust back.
 
 # %%
 vm.plot_tornado(linear, "orbit.semi_major_axis")
