@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from vmsim import BurnSizing
+from vmsim import BurnSizing, Orbit
 from vmsim.errors import show
 from vmsim.files.scenario_file import EFFECTOR_TYPES, GRAVITY_TYPES, TABLES
 from vmsim.parameters.specs import Choice, Number, Spec
@@ -21,6 +21,7 @@ can be commanded by another effector. `write_keys.py` writes this page.
 
 def page() -> str:
     sections = {f"`[{name}]`": kind for name, kind in TABLES.items()}
+    sections["`[orbit]`"] = Orbit
     sections |= {f'`[gravity]` with `type = "{n}"`': kind for n, kind in GRAVITY_TYPES.items()}
     sections |= {f'Effector with `type = "{n}"`': kind for n, kind in EFFECTOR_TYPES.items()}
     sections["The reference burn's sizing"] = BurnSizing

@@ -30,6 +30,11 @@ class Branch(NamedTuple):
     """One force for each speed."""
     wrench: Any = None
     """On the parent, from outside."""
+    prescribed: Any = None
+    """The rates of the speeds, if they are imposed."""
+
+    def __add__(self, other: Any) -> "Branch":
+        return Branch(self.bodies, *map(plus, self[1:], other[1:]))
 
 
 class Load(NamedTuple):
@@ -63,6 +68,8 @@ class Response(NamedTuple):
     gain: Array
     free: Array
     own_inertia: Array
+    drive: Any = None
+    """For imposed rates, the force that they need: `drive[0] + drive[1] @ acceleration`."""
 
 
 class Solution(NamedTuple):
@@ -71,6 +78,9 @@ class Solution(NamedTuple):
     reaction: Any
     """The wrench of the ground on a fixed hub."""
     responses: list[Response | None]
+    drives: list[Any]
+    mounts: list[Any]
+    """The acceleration of each stack's last bodies."""
 
 
 def back_substitute(
@@ -94,14 +104,18 @@ def back_substitute(
 
     # 3. From the hub outward, each branch takes its parent's acceleration.
     accelerations: dict[int | None, Array] = {None: acceleration[None]}
-    u_rates = []
+    u_rates, drives = [], []
     for i, (stack, response) in enumerate(zip(stacks, responses, strict=True)):
         inherited = take(accelerations[stack.parent], stack.parent_rows)
         u_rates.append(maybe(lambda r, a: r.free - apply(r.gain, a), response, inherited))
-        if i in carried:
+        drives.append(
+            maybe(lambda d, a: d[0] + apply(d[1], a), response and response.drive, inherited)
+        )
+        if branches[i].bodies is not None:
             jacobian, bias = _mount_motion(branches[i].bodies)
             accelerations[i] = plus(inherited, bias, maybe(apply_transpose, jacobian, u_rates[i]))
-    return Solution(acceleration, u_rates, reaction, responses)
+    mounts = [accelerations.get(i) for i in range(len(stacks))]
+    return Solution(acceleration, u_rates, reaction, responses, drives, mounts)
 
 
 def about_hub(r_FB_B: Array, force: Any, torque: Any) -> Array:
@@ -133,6 +147,10 @@ def _eliminate(branch: Branch, children: Load) -> tuple[Load, Response | None]:
     if child_inertia is not None:
         carried = product(jacobian, child_inertia)
         own, coupling = own + product(carried, transposed(jacobian)), coupling + carried
+    if (imposed := branch.prescribed) is not None:
+        drive = apply(own, imposed) - generalized, coupling
+        reaction = Load(wrench=-apply_transpose(coupling, imposed))
+        return load + reaction, Response(jnp.zeros_like(coupling), imposed, own, drive)
     solved = solve(own, jnp.concatenate([coupling, generalized[..., None]], -1))
     gain, free = solved[..., :6], solved[..., 6]
     relief = Load(correction=-outer(coupling, gain).sum(1), wrench=-apply_transpose(coupling, free))

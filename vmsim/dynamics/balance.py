@@ -13,7 +13,7 @@ from jax import Array
 
 from vmsim.dynamics.back_substitution import Branch, about_hub
 from vmsim.dynamics.effector import AbstractEffector, Now
-from vmsim.dynamics.kinematics import Bodies, maybe, plus
+from vmsim.dynamics.kinematics import maybe, plus
 from vmsim.dynamics.loads import own_forces, potential
 from vmsim.dynamics.model import Held, Model, Moving, VehicleState
 from vmsim.dynamics.motion import Evaluation, evaluate
@@ -59,21 +59,29 @@ def inflows(model: Model, time: Array, state: VehicleState, held: Held) -> dict[
     evaluation = evaluate(model, time, state, held)
     snapshot = evaluation.snapshot
 
-    def apart_from_motion(time: Array, state: VehicleState) -> tuple[Amounts, list[Array]]:
+    def apart_from_motion(time: Array, state: VehicleState, poses: Array) -> tuple[Amounts, Any]:
+        """Bodies may shift as their tank drains, but not with the time or a first-order state."""
         later = take_snapshot(model, time, state, held)
-        return in_motion(model, state, snapshot, later), _potentials(later)
+        shifted = take_snapshot(model, start, first._replace(liquid=poses), held)
+        return in_motion(model, first, shifted, later), _potentials(later)
 
-    drift = (jnp.ones_like(time), _without_motion(evaluation.rate))
-    _, (mass_change, spring_changes) = jax.jvp(apart_from_motion, (time, state), drift)
+    start, first = time, state
+    drift = (jnp.ones_like(time), _without_motion(evaluation.rate), evaluation.rate.liquid)
+    _, (mass_change, springs) = jax.jvp(apart_from_motion, (time, state, state.liquid), drift)
     sources = {}
-    for part, branch, change in zip(
-        snapshot.parts, evaluation.branches, spring_changes, strict=True
+    for part, branch, change, drive in zip(
+        snapshot.parts, evaluation.branches, springs, evaluation.solution.drives, strict=True
     ):
         flow = _on_mount(model, snapshot, part, branch)
-        flow = flow._replace(energy=flow.energy + part.stack.map(_power, part.now) + change)
+        own = plus(part.stack.map(_power, part.now), maybe(dot, drive, part.now.u), change)
+        flow = flow._replace(energy=flow.energy + own)
         for row, name in enumerate(part.stack.names):
             sources[name] = Amounts(*(amount[row] for amount in flow))
-    if model.gravity is not None:
+    for part, branch in zip(snapshot.parts, evaluation.flows, strict=False):
+        effects = [Amounts(*(a.sum(0) for a in _on_mount(model, snapshot, part, branch)))]
+        effects += [] if branch.force is None else [_on_bodies(model, snapshot, branch)]
+        mass_change = Amounts(*map(plus, mass_change, *effects))
+    if model.gravity is not None or any(stack.has("attraction") for stack in model.stacks):
         sources["gravity"] = _gravity(model, evaluation)
     if model.hub.fixed:
         sources["ground"] = _supplied(model, snapshot, evaluation.solution.reaction, jnp.zeros(6))
@@ -99,21 +107,24 @@ def _on_mount(model: Model, snapshot: Snapshot, part: Part, branch: Branch) -> A
     return _supplied(model, snapshot, plus(jnp.zeros_like(twist), branch.wrench), twist)
 
 
+def _on_bodies(model: Model, snapshot: Snapshot, branch: Branch) -> Amounts:
+    b = branch.bodies
+    assert b is not None
+    wrench = about_hub(b.r_FB_B, branch.force, branch.torque)
+    each = _supplied(model, snapshot, wrench, _twist(b.r_FB_B, b.v_FB_B, b.omega_FN_B))
+    return Amounts(*(amount.sum((0, 1)) for amount in each))
+
+
 def _gravity(model: Model, evaluation: Evaluation) -> Amounts:
     snapshot = evaluation.snapshot
     # A uniform field does nothing about a free vehicle's center of mass.
     g_B = apply_transpose(snapshot.dcm_NB, evaluation.g_N) * model.hub.fixed
-
-    def on_bodies(b: Bodies, branch: Branch) -> Amounts:
-        force = plus(b.mass[..., None] * g_B, branch.force)
-        torque = plus(maybe(cross, b.first_moment, g_B), branch.torque)
-        twist = _twist(b.r_FB_B, b.v_FB_B, b.omega_FN_B)
-        each = _supplied(model, snapshot, about_hub(b.r_FB_B, force, torque), twist)
-        return Amounts(*(amount.sum((0, 1)) for amount in each))
-
-    branches = [b for b in (evaluation.hub, *evaluation.branches) if b.bodies is not None]
-    weight = Amounts(0.0, snapshot.mass() * evaluation.g_N * (not model.hub.fixed), 0.0)
-    return Amounts(*map(plus, weight, *map(on_bodies, snapshot.all_bodies(), branches)))
+    effects = [Amounts(0.0, snapshot.mass() * evaluation.g_N * (not model.hub.fixed), 0.0)]
+    for tides in (evaluation.hub, *evaluation.branches):
+        if (b := tides.bodies) is not None:
+            weight = Branch(b, b.mass[..., None] * g_B, maybe(cross, b.first_moment, g_B))
+            effects.append(_on_bodies(model, snapshot, tides + weight))
+    return Amounts(*map(plus, *effects))
 
 
 def radius_of_gyration(snapshot: Snapshot) -> Array:

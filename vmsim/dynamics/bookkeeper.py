@@ -10,7 +10,7 @@ from vmsim.dynamics.balance import MASS_CHANGE, Amounts, contents, in_motion, in
 from vmsim.dynamics.model import Held, VehicleState
 from vmsim.dynamics.snapshot import take_snapshot
 from vmsim.dynamics.system import AbstractSystem
-from vmsim.dynamics.vehicle import Vehicle
+from vmsim.dynamics.vehicle import Vehicle, until_stopped
 
 SWITCHES = "system.switches"
 
@@ -49,7 +49,8 @@ class Bookkeeper(AbstractSystem):
 
     def derivative(self, time: Array, state: Books, held: Jumps) -> Books:
         instant = (time, state.vehicle, held.vehicle)
-        return Books(self.vehicle.derivative(*instant), inflows(self.vehicle.model, *instant))
+        flows = until_stopped(held.vehicle, inflows(self.vehicle.model, *instant), 0.0)
+        return Books(self.vehicle.derivative(*instant), flows)
 
     def schedule(self, time: Array, state: Books, held: Jumps) -> Array:
         return self.vehicle.schedule(time, state.vehicle, held.vehicle)
@@ -73,11 +74,12 @@ class Bookkeeper(AbstractSystem):
         return Books(after[1], state.supplied), jumps
 
     def entry(self, time: Array, state: Books, held: Jumps) -> Entry:
+        time = held.vehicle.stopped_at.min(initial=jnp.inf).clip(max=time)
         rates = self.derivative(time, state, held)
         value, rate = jax.jvp(
             lambda t, y: contents(self.vehicle.model, t, y, held.vehicle),
             (time, state.vehicle),
-            (jnp.ones_like(time), rates.vehicle),
+            (until_stopped(held.vehicle, jnp.ones_like(time), 0.0), rates.vehicle),
         )
         supplied = state.supplied | {
             MASS_CHANGE: _add(state.supplied[MASS_CHANGE], held.mass_change),

@@ -1,10 +1,12 @@
 """The effector interface: an effector states its kinematics, mass and forces, and no more."""
 
+from collections.abc import Iterator, Mapping
 from typing import Any, ClassVar, NamedTuple
 
 import equinox as eqx
 from jax import Array
 
+from vmsim.errors import Problem
 from vmsim.maths.vectors import divide
 from vmsim.parameters import fields
 from vmsim.parameters.component import AbstractComponent
@@ -53,7 +55,12 @@ class Outflow(NamedTuple):
     """Liquid that an effector takes from one of its tanks."""
 
     rate: Any
-    """In kg/s. It must be zero while the tank is dry."""
+    """In kg/s; negative to fill the tank. It must not be positive while the tank is dry."""
+    position: Any = None
+    """Of the exit, in the parent's frame; the center of the effector's first tank if None."""
+    direction: Any = None
+    """Across the exit, if that is a disc of this `radius`."""
+    radius: Any = 0.0
 
 
 class Output(eqx.Module):
@@ -70,6 +77,8 @@ class Supply(NamedTuple):
     loaded: Array
     """The mass at the start."""
     dry: Array
+    room: Array
+    """The mass when full; infinite if nothing says."""
 
     @property
     def remaining(self) -> Array:
@@ -99,7 +108,16 @@ class Now(NamedTuple):
     parent: Any = None
     """The parent's `Frame`. It is None in `bodies`, `commands` and `outflows`."""
     readings: dict[str, Array] = {}  # noqa: RUF012
-    """The outputs named by `reads()`. They are there in `switch` alone."""
+    """The outputs named by `reads()`. They are there in `switch` and `margin` alone."""
+    on_schedule: Any = None
+    """In `switch`: whether it is the one that `next_switch` announced, or else the `condition`."""
+    settling: Any = None
+    """In `forces` and `outputs`: what the vehicle would feel if rigid and not turning, which is the
+    outside force over its mass, or for a fixed hub minus gravity. It is in the parent's axes."""
+    specific_force: Any = None
+    """In `outputs`: the acceleration less gravity of its last body's origin, in that body's axes."""
+    drive: Any = None
+    """In `outputs`: the force that each `prescribed` speed needs."""
 
     @property
     def state(self) -> State:
@@ -119,6 +137,12 @@ class AbstractEffector(AbstractComponent):
 
     is_tank: ClassVar[bool] = False
     """Whether others may name it as their tank. Its own liquid is then first in `now.tanks`."""
+
+    def problems_among(
+        self, name: str, effectors: Mapping[str, "AbstractEffector"]
+    ) -> Iterator[Problem]:
+        """Faults that involve other effectors. It is called only on concrete values."""
+        return iter(())
 
     def initial_state(self) -> State:
         return State()
@@ -141,6 +165,14 @@ class AbstractEffector(AbstractComponent):
         """Other forces between it and its parent, one per speed. Their power is `forces @ u`."""
         return 0.0
 
+    def prescribed(self, now: Now) -> Any:
+        """The rates of its speeds, if they are imposed and not left to the forces."""
+        return None
+
+    def attraction(self, time: Array, position: Array) -> Array | None:
+        """An inertial acceleration that it adds to gravity, at positions with any leading axes."""
+        return None
+
     def wrench(self, now: Now) -> Wrench | None:
         return None
 
@@ -153,11 +185,15 @@ class AbstractEffector(AbstractComponent):
     def tank_names(self) -> tuple[str, ...]:
         """The tanks that it belongs to or draws on: by default, the one in a field `tank`."""
         tank = getattr(self, "tank", None)
-        return () if tank is None else (tank,)
+        return () if tank is None else (tank,) if isinstance(tank, str) else tank
 
     def liquid(self) -> Any:
         """The mass that it adds to the load of its first tank."""
         return 0.0
+
+    def room(self, loaded: Array) -> Any:
+        """A tank's whole load when it is full, given that at the start."""
+        return float("inf")
 
     def outflows(self, now: Now) -> tuple[Outflow, ...]:
         """What it draws from each of `now.tanks`."""
@@ -177,7 +213,15 @@ class AbstractEffector(AbstractComponent):
         """Its state after a switch, in which that switch must no longer be due."""
         return now.state
 
+    def margin(self, now: Now) -> Any:
+        """A number from `now.readings`, below zero of which the run stops."""
+        return None
+
     # Ports
+
+    def cautions(self, now: Now) -> dict[str, Any]:
+        """Warnings such as "is too hot", each with whether it applies now."""
+        return {}
 
     def outputs(self, now: Now) -> dict[str, Any]:
         """What it adds to a trajectory, as arrays or as `Output`s with units."""

@@ -100,7 +100,7 @@ def _tanks_of(name: str, effector: AbstractEffector) -> tuple[str, ...]:
 
 def _kind(name: str, effector: AbstractEffector) -> Hashable:
     """What effectors must share to be traced as one."""
-    if effector.reads() or overrides(effector, "commands"):
+    if effector.reads() or overrides(effector, "commands") or overrides(effector, "margin"):
         return name  # Its ports are keyed by names, which rows of an array cannot be.
     references = [key for key, spec in effector.specs().items() if isinstance(spec, Reference)]
     blanks = {key: getattr(effector, key) is None for key in references}

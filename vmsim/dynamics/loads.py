@@ -4,7 +4,7 @@ The equations are solved in a frame that falls with the field at the system's ce
 the small differences from that field then reach the bodies, and they keep all their digits.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -12,37 +12,73 @@ from jax import Array
 
 from vmsim.dynamics.back_substitution import Branch, about_hub
 from vmsim.dynamics.effector import AbstractEffector, Now, Wrench
-from vmsim.dynamics.field import AbstractGravity
 from vmsim.dynamics.kinematics import Bodies, maybe, plus, turn
+from vmsim.dynamics.model import Model
 from vmsim.dynamics.snapshot import Part, Snapshot
 from vmsim.errors import InputError, Problem
-from vmsim.maths.vectors import apply, apply_transpose, cross, product, transpose
+from vmsim.maths.vectors import apply, apply_transpose, cross, divide, product, transpose
 
 
-def gather_loads(
-    gravity: AbstractGravity | None, r_BN_N: Array, snapshot: Snapshot
-) -> tuple[Array, Branch, list[Branch]]:
-    """The falling frame's acceleration, and the loads on the hub and on each stack."""
-    dcm_NB = snapshot.dcm_NB
-    g_N = jnp.zeros(3) if gravity is None else gravity.at(r_BN_N + apply(dcm_NB, snapshot.center()))
+class Loads(NamedTuple):
+    snapshot: Snapshot
+    """The same, with what settles the liquid added to each `now`."""
+    g_N: Array
+    """The acceleration of the falling frame."""
+    thrust_B: Array
+    """The outside force over the mass."""
+    hub: Branch
+    branches: list[Branch]
+
+
+def gather_loads(model: Model, time: Array, r_BN_N: Array, snapshot: Snapshot) -> Loads:
+    dcm_NB, gravity = snapshot.dcm_NB, model.gravity
+    g_N = field_at(model, time, r_BN_N + apply(dcm_NB, snapshot.center()))
 
     def with_tides(bodies: Bodies | None) -> Branch:
         if bodies is None or gravity is None or not gravity.varies_over_vehicle:
             return Branch(bodies)
         center_N = r_BN_N + apply(dcm_NB, plus(bodies.r_FB_B, bodies.center_offset()))
-        tide_B = apply_transpose(dcm_NB, gravity.at(center_N) - g_N)
+        tide_B = apply_transpose(dcm_NB, field_at(model, time, center_N) - g_N)
         inertia_N = maybe(_rotate_inertia, dcm_NB, bodies.central_inertia())
         gradient_B = maybe(apply_transpose, dcm_NB, maybe(gravity.torque, center_N, inertia_N))
         torque_B = plus(maybe(cross, bodies.first_moment, tide_B), gradient_B)
         return Branch(bodies, bodies.mass[..., None] * tide_B, torque_B)
 
+    wrenches = [external_wrench(part) for part in snapshot.parts]
+    forces = [wrench[:, :3].sum(0) for wrench in wrenches if wrench is not None]
+    thrust_B = divide(plus(*forces), snapshot.mass()) if forces else jnp.zeros(3)
+    settling_B = -apply_transpose(dcm_NB, g_N) if model.hub.fixed else thrust_B
+    parts = [_settled(part, settling_B) for part in snapshot.parts]
     branches = [
         with_tides(part.bodies)._replace(
-            generalized=part.stack.map(generalized_forces, part.now), wrench=external_wrench(part)
+            generalized=part.stack.map(generalized_forces, part.now),
+            wrench=wrench,
+            prescribed=part.stack.map(_prescribed, part.now),
         )
-        for part in snapshot.parts
+        for part, wrench in zip(parts, wrenches, strict=True)
     ]
-    return g_N, with_tides(snapshot.hub), branches
+    return Loads(snapshot._replace(parts=parts), g_N, thrust_B, with_tides(snapshot.hub), branches)
+
+
+def field_at(model: Model, time: Array, position: Array) -> Array:
+    """Gravity, with what effectors add to it."""
+    own = jnp.zeros_like(position) if model.gravity is None else model.gravity.at(position)
+    stacks = (stack for stack in model.stacks if stack.has("attraction"))
+    return plus(
+        own, *(stack.map(lambda e: e.attraction(time, position)).sum(0) for stack in stacks)
+    )
+
+
+def _settled(part: Part, settling_B: Array) -> Part:
+    rows, dcm_BP = jnp.broadcast_to(settling_B, (len(part.stack.names), 3)), part.mount.dcm_BP
+    settling = rows if dcm_BP is None else apply_transpose(dcm_BP, rows)
+    return part._replace(now=part.now._replace(settling=settling))
+
+
+def _prescribed(effector: AbstractEffector, now: Now) -> Array | None:
+    return maybe(
+        lambda r: jnp.broadcast_to(jnp.asarray(r, float), now.u.shape), effector.prescribed(now)
+    )
 
 
 def generalized_forces(effector: AbstractEffector, now: Now) -> Array | None:

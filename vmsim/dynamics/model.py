@@ -10,7 +10,7 @@ from jax import Array
 from vmsim.dynamics.effector import AbstractEffector, State
 from vmsim.dynamics.field import AbstractGravity
 from vmsim.dynamics.hub import Hub, Initial
-from vmsim.dynamics.layout import Stack, add_into, stack_effectors
+from vmsim.dynamics.layout import Stack, add_into, stack_effectors, take
 
 
 class Moving(NamedTuple):
@@ -34,8 +34,11 @@ class VehicleState(NamedTuple):
 
 
 class Held(NamedTuple):
+    dry: Array
     dry_since: Array
-    """For each tank, the time at which it ran dry; infinite until then."""
+    """For each tank, the time at which it first ran dry; infinite until then."""
+    stopped_at: Array
+    """The same for each stop."""
     effectors: tuple[dict[str, Array], ...]
 
 
@@ -46,8 +49,12 @@ class Model(eqx.Module):
     stacks: tuple[Stack, ...]
     loaded: Array
     """Each tank's liquid at the start."""
+    room: Array
     names: tuple[str, ...] = eqx.field(static=True)
     tanks: tuple[str, ...] = eqx.field(static=True)
+    stops: tuple[str, ...] = eqx.field(static=True)
+    open_system: bool = eqx.field(static=True)
+    """Whether the equations count the momentum of the liquid's flow."""
 
     def __init__(
         self,
@@ -55,7 +62,9 @@ class Model(eqx.Module):
         initial: Initial,
         gravity: AbstractGravity | None,
         effectors: Mapping[str, AbstractEffector],
+        open_system: bool = False,
     ) -> None:
+        self.open_system = open_system
         self.hub, self.initial = hub.canonical(), initial.canonical()
         self.gravity = None if gravity is None else gravity.canonical()
         self.names = tuple(effectors)
@@ -66,7 +75,14 @@ class Model(eqx.Module):
             if stack.tank_rows:
                 liquid = stack.map(lambda effector: jnp.asarray(effector.liquid(), float))
                 loaded += add_into(liquid, stack.tank_rows[0], len(self.tanks))
-        self.loaded = loaded
+        room = jnp.zeros(len(self.tanks))
+        for stack in self.stacks:
+            if stack.members.is_tank:
+                own = take(loaded, stack.tank_rows[0])
+                most = stack.map(lambda tank, load: jnp.asarray(tank.room(load), float), own)
+                room += add_into(most, stack.tank_rows[0], len(self.tanks))
+        self.loaded, self.room = loaded, room
+        self.stops = tuple(name for s in self.stacks if s.has("margin") for name in s.names)
 
     def start(self) -> tuple[VehicleState, Held]:
         states = [stack.map(lambda e: as_arrays(e.initial_state())) for stack in self.stacks]
@@ -78,7 +94,11 @@ class Model(eqx.Module):
             liquid=self.loaded,
             effectors=tuple(Moving(s.q, s.u, s.x) for s in states),
         )
-        return state, Held(jnp.full(len(self.tanks), jnp.inf), tuple(s.held for s in states))
+        dry_since, stopped_at = (
+            jnp.full(len(names), jnp.inf) for names in (self.tanks, self.stops)
+        )
+        dry = jnp.zeros(len(self.tanks), bool)
+        return state, Held(dry, dry_since, stopped_at, tuple(s.held for s in states))
 
 
 def as_arrays(state: State) -> State:

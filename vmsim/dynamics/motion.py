@@ -1,6 +1,5 @@
 """The equations of motion: one evaluation of a vehicle's derivative."""
 
-from collections.abc import Iterable
 from typing import NamedTuple
 
 import jax.numpy as jnp
@@ -8,14 +7,13 @@ from jax import Array
 
 from vmsim.dynamics.back_substitution import Branch, Solution, back_substitute
 from vmsim.dynamics.effector import AbstractEffector, Now
-from vmsim.dynamics.kinematics import plus
-from vmsim.dynamics.layout import Stack, add_into
+from vmsim.dynamics.flow import flow_loads, liquid_rates
 from vmsim.dynamics.loads import gather_loads
 from vmsim.dynamics.model import Held, Model, Moving, VehicleState, floats
 from vmsim.dynamics.snapshot import Snapshot, take_snapshot
 from vmsim.errors import InputError, Problem
 from vmsim.maths.rotations import quaternion_rate
-from vmsim.maths.vectors import apply, apply_transpose, divide, norm
+from vmsim.maths.vectors import apply, apply_transpose, norm
 
 
 class Evaluation(NamedTuple):
@@ -26,20 +24,23 @@ class Evaluation(NamedTuple):
     g_N: Array
     hub: Branch
     branches: list[Branch]
+    flows: list[Branch]
+    """The loads of the liquid's flow in an open system; otherwise empty."""
     solution: Solution
 
 
 def evaluate(model: Model, time: Array, state: VehicleState, held: Held) -> Evaluation:
     snapshot = take_snapshot(model, time, state, held)
+    snapshot, g_N, thrust_B, hub, branches = gather_loads(model, time, state.position, snapshot)
     dcm_NB, parts = snapshot.dcm_NB, snapshot.parts
-    g_N, hub, branches = gather_loads(model.gravity, state.position, snapshot)
+    liquid = liquid_rates(model, ((part.stack, part.now) for part in parts))
+    flows = flow_loads(model, time, state, held, snapshot, liquid) if model.open_system else []
     clamped = None
     if model.hub.fixed:  # The ground accelerates upward in the falling frame.
         clamped = jnp.concatenate([-apply_transpose(dcm_NB, g_N), jnp.zeros(3)])
-    solution = back_substitute(hub, model.stacks, branches, clamped)
+    loaded = [a + b for a, b in zip(branches, flows, strict=True)] if flows else branches
+    solution = back_substitute(hub, model.stacks, loaded, clamped)
 
-    forces = [b.wrench[:, :3].sum(0) for b in branches if b.wrench is not None]
-    thrust_B = divide(plus(*forces), snapshot.mass()) if forces else jnp.zeros(3)
     rate = VehicleState(
         position=state.velocity,
         velocity=jnp.zeros(3) if model.hub.fixed else apply(dcm_NB, solution.hub[:3]) + g_N,
@@ -47,28 +48,13 @@ def evaluate(model: Model, time: Array, state: VehicleState, held: Held) -> Eval
         omega=solution.hub[3:],
         delta_v=norm(thrust_B),
         delta_v_vector=apply(dcm_NB, thrust_B),
-        liquid=liquid_rates(model, ((p.stack, p.now._replace(parent=None)) for p in parts)),
+        liquid=liquid,
         effectors=tuple(
             part.stack.map(_effector_rates, part.now, u_rate)
             for part, u_rate in zip(parts, solution.u_rates, strict=True)
         ),
     )
-    return Evaluation(rate, snapshot, g_N, hub, branches, solution)
-
-
-def liquid_rates(model: Model, views: Iterable[tuple[Stack, Now]]) -> Array:
-    """How fast each tank's liquid changes."""
-
-    def rates(effector: AbstractEffector, now: Now) -> list[Array]:
-        return [jnp.asarray(outflow.rate, float) for outflow in effector.outflows(now)]
-
-    draws = [
-        add_into(rate, rows, len(model.tanks))
-        for stack, now in views
-        if stack.has("outflows")
-        for rate, rows in zip(stack.map(rates, now), stack.tank_rows, strict=True)
-    ]
-    return -plus(*draws) if draws else jnp.zeros(len(model.tanks))
+    return Evaluation(rate, snapshot, g_N, hub, branches, flows, solution)
 
 
 def _effector_rates(effector: AbstractEffector, now: Now, u_rate: Array | None) -> Moving:

@@ -7,9 +7,10 @@ import jax.numpy as jnp
 from jax import Array
 
 from vmsim.dynamics.effector import AbstractEffector, Now, Output
+from vmsim.dynamics.loads import field_at
 from vmsim.dynamics.model import Held, Model, VehicleState
-from vmsim.dynamics.motion import evaluate
-from vmsim.maths.vectors import apply, unit
+from vmsim.dynamics.motion import Evaluation, evaluate
+from vmsim.maths.vectors import apply, apply_transpose, cross, unit
 
 
 def observe(model: Model, time: Array, state: VehicleState, held: Held) -> dict[str, Output]:
@@ -37,13 +38,43 @@ def observe(model: Model, time: Array, state: VehicleState, held: Held) -> dict[
     if model.gravity is not None:
         outputs |= model.gravity.outputs(center, center_velocity)
     by_name = {}
-    for part in snapshot.parts:
-        stacked = part.stack.map(_effector_outputs, part.now)
+    for index, part in enumerate(snapshot.parts):
+        now = part.now._replace(
+            specific_force=_specific_force(model, time, state, evaluation, index),
+            drive=evaluation.solution.drives[index],
+        )
+        stacked = part.stack.map(_effector_outputs, now)
         for row, name in enumerate(part.stack.names):
             by_name[name] = jax.tree.map(lambda rows, row=row: rows[row], stacked)
     for name in model.names:
         outputs |= {f"{name}.{key}": output for key, output in by_name[name].items()}
     return outputs
+
+
+def cautions(model: Model, time: Array, state: VehicleState, held: Held) -> dict[str, Array]:
+    """Each effector's warnings, with whether they apply."""
+    found = {}
+    if any(stack.has("cautions") for stack in model.stacks):
+        for part in evaluate(model, time, state, held).snapshot.parts:
+            for text, rows in part.stack.map(lambda e, now: e.cautions(now), part.now).items():
+                found |= {
+                    f"effectors.{n} {text}": r for n, r in zip(part.stack.names, rows, strict=True)
+                }
+    return found
+
+
+def _specific_force(
+    model: Model, time: Array, state: VehicleState, evaluation: Evaluation, index: int
+) -> Array | None:
+    snapshot = evaluation.snapshot
+    if (bodies := snapshot.parts[index].bodies) is None:
+        return None
+    frame, falling = bodies.mount(), evaluation.solution.mounts[index]
+    felt_B = falling[:, :3] + cross(falling[:, 3:], frame.r_PB_B)
+    if model.gravity is not None and model.gravity.varies_over_vehicle:
+        field_N = field_at(model, time, state.position + apply(snapshot.dcm_NB, frame.r_PB_B))
+        felt_B -= apply_transpose(snapshot.dcm_NB, field_N - evaluation.g_N)
+    return felt_B if frame.dcm_BP is None else apply_transpose(frame.dcm_BP, felt_B)
 
 
 def _effector_outputs(effector: AbstractEffector, now: Now) -> dict[str, Output]:

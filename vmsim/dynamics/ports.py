@@ -36,6 +36,9 @@ def apply_commands(stacks: Sequence[Stack], nows: Sequence[Now]) -> list[Stack]:
             index, row, field, spec = inputs[path]
             target = commanded[index]
             rows = getattr(target.members, field)
+            if rows is None:
+                reason = f'"{path}", which is left out. Give it a value to start from.'
+                raise InputError(Problem(place, reason))
             if value.shape != rows.shape[1:]:
                 reason = f'"{path}" with the shape {value.shape}. Give {spec.form()}.'
                 raise InputError(Problem(place, reason))

@@ -65,7 +65,7 @@ class Snapshot(NamedTuple):
 def views(model: Model, time: Array, state: VehicleState, held: Held) -> list[tuple[Stack, Now]]:
     """Each stack with its commanded inputs, and what it sees before any body is placed."""
     liquid = at_least(state.liquid, 0.0)
-    supplies = Supply(liquid, model.loaded, held.dry_since < jnp.inf)
+    supplies = Supply(liquid, model.loaded, held.dry, model.room)
     nows = [
         Now(
             jnp.broadcast_to(time, len(stack.names)),

@@ -21,7 +21,11 @@ def fastest_rates(model: Model) -> Array:
     for part, response in zip(
         evaluation.snapshot.parts, evaluation.solution.responses, strict=True
     ):
-        inertia = None if response is None else jnp.diagonal(response.own_inertia, 0, 1, 2)
+        inertia = (
+            None
+            if response is None or response.drive
+            else jnp.diagonal(response.own_inertia, 0, 1, 2)
+        )
         rates |= zip(part.stack.names, part.stack.map(_rate, part.now, inertia), strict=True)
     return jnp.array([rates[name] for name in model.names], float)
 

@@ -7,17 +7,26 @@ import jax.numpy as jnp
 from jax import Array
 
 from vmsim.dynamics.effector import State
+from vmsim.dynamics.flow import liquid_rates
 from vmsim.dynamics.layout import Stack
 from vmsim.dynamics.model import Held, Model, Moving, VehicleState, as_arrays
-from vmsim.dynamics.motion import evaluate, liquid_rates
+from vmsim.dynamics.motion import evaluate
 from vmsim.dynamics.outputs import observe
 from vmsim.dynamics.snapshot import take_snapshot, views
 from vmsim.dynamics.system import AbstractSystem
 from vmsim.errors import InputError, Problem, suggest
+from vmsim.parameters.entries import component_names
+
+# A dry tank feeds again once it holds this share of all the liquid loaded. Without such a margin,
+# an engine that draws faster than its tank is refilled would switch without end.
+REFILLED_SHARE = 1e-3
 
 
 class Vehicle(AbstractSystem):
-    """Its conditions are its effectors', followed by each tank's liquid."""
+    """Its schedule is its effectors', then its stops. Its conditions add each tank's liquid.
+
+    Once it has stopped, nothing moves and nothing is due.
+    """
 
     model: Model
 
@@ -25,39 +34,56 @@ class Vehicle(AbstractSystem):
         return self.model.start()
 
     def derivative(self, time: Array, state: VehicleState, held: Held) -> VehicleState:
-        return evaluate(self.model, time, state, held).rate
+        return until_stopped(held, evaluate(self.model, time, state, held).rate, 0.0)
 
     def schedule(self, time: Array, state: VehicleState, held: Held) -> Array:
-        return _join(self._ask("next_switch", time, state, held))
+        # An output may be past its limit from the start, or jump past it, and so never cross it.
+        passed = jnp.where(self._margins(time, state, held) < 0, time, jnp.inf)
+        times = [*self._ask("next_switch", time, state, held).values(), passed]
+        return until_stopped(held, jnp.concatenate(times), jnp.inf)
 
     def conditions(self, time: Array, state: VehicleState, held: Held) -> Array:
-        liquid = jnp.where(held.dry_since < jnp.inf, 1.0, state.liquid)
-        return jnp.concatenate([_join(self._ask("condition", time, state, held)), liquid])
+        lacking = REFILLED_SHARE * self.model.loaded.sum() - state.liquid
+        own = self._ask("condition", time, state, held).values()
+        values = [
+            *own,
+            self._margins(time, state, held),
+            jnp.where(held.dry, lacking, state.liquid),
+        ]
+        return until_stopped(held, jnp.concatenate(values), 1.0)
 
     def condition_rates(self, time: Array, state: VehicleState, held: Held) -> Array:
-        if not self._ask("condition", time, state, held):  # Tanks alone need no accelerations.
+        if not (self.model.stops or self._ask("condition", time, state, held)):
             rates = liquid_rates(self.model, views(self.model, time, state, held))
-            return jnp.where(held.dry_since < jnp.inf, 0.0, rates)
+            return jnp.where(held.dry, -rates, rates)  # Tanks alone need no accelerations.
         rates = (jnp.ones_like(time), self.derivative(time, state, held))
         return jax.jvp(lambda t, y: self.conditions(t, y, held), (time, state), rates)[1]
 
     def switch(
         self, due: Array, time: Array, state: VehicleState, held: Held
     ) -> tuple[VehicleState, Held]:
-        due_in: dict[int, Array] = {}
-        for method in ("next_switch", "condition"):
+        marks: list[dict[int, Array]] = [{}, {}]
+        stops = jnp.zeros(len(self.model.stops), bool)
+        for method, marked in zip(("next_switch", "condition"), marks, strict=True):
             for index, values in self._ask(method, time, state, held).items():
-                due_in[index] = due[: len(values)] | due_in.get(index, False)
-                due = due[len(values) :]
+                marked[index], due = jnp.split(due, [len(values)])
+            stops, due = stops | due[: len(stops)], due[len(stops) :]
         moving, holding = list(state.effectors), list(held.effectors)
-        for index, rows in due_in.items():
+        for index in marks[0] | marks[1]:
             stack, now = take_snapshot(self.model, time, state, held).parts[index][:2]
-            now = now._replace(readings=self._readings(stack, time, state, held))
+            scheduled, met = (m.get(index, jnp.zeros(len(stack.names), bool)) for m in marks)
+            readings = self._readings(stack, time, state, held)
+            now = now._replace(readings=readings, on_schedule=scheduled)
             new = stack.map(lambda e, now: as_arrays(e.switch(now)), now)
-            q, u, x, holding[index] = _choose(stack, rows, new, now.state)
+            q, u, x, holding[index] = _choose(stack, scheduled | met, new, now.state)
             moving[index] = Moving(q, u, x)
-        state = state._replace(liquid=jnp.where(due, 0.0, state.liquid), effectors=tuple(moving))
-        return state, Held(jnp.where(due, time, held.dry_since), tuple(holding))
+        liquid = jnp.where(due & ~held.dry, 0.0, state.liquid)
+        return state._replace(liquid=liquid, effectors=tuple(moving)), Held(
+            dry=held.dry ^ due,
+            dry_since=jnp.where(due & (held.dry_since == jnp.inf), time, held.dry_since),
+            stopped_at=jnp.where(stops, time, held.stopped_at),
+            effectors=tuple(holding),
+        )
 
     def _ask(self, method: str, time: Array, state: VehicleState, held: Held) -> dict[int, Array]:
         """The answers of the stacks that have one, by the stack's index."""
@@ -76,21 +102,39 @@ class Vehicle(AbstractSystem):
         answers = {index: stack.map(ask, now) for index, (stack, now) in enumerate(seen)}
         return {index: answer for index, answer in answers.items() if answer is not None}
 
+    def _margins(self, time: Array, state: VehicleState, held: Held) -> Array:
+        """How far each stop is from ending the run."""
+        margins = [
+            stack.map(
+                lambda e, now: jnp.asarray(e.margin(now), float),
+                now._replace(readings=self._readings(stack, time, state, held)),
+            )
+            for stack, now in (views(self.model, time, state, held) if self.model.stops else ())
+            if stack.has("margin")
+        ]
+        return jnp.concatenate([jnp.zeros(0), *margins])
+
     def _readings(
         self, stack: Stack, time: Array, state: VehicleState, held: Held
     ) -> dict[str, Array]:
         if not (names := stack.members.reads()):
             return {}
-        outputs = observe(self.model, time, state, held)
+        outputs = {name: o.value for name, o in observe(self.model, time, state, held).items()}
         for name in names:
-            if name not in outputs:
+            whole, _, suffix = name.rpartition(".")
+            entries = component_names(outputs[whole].shape) if whole in outputs else {}
+            if suffix in entries:
+                outputs[name] = outputs[whole][entries[suffix]]
+            elif name not in outputs:
                 reason = f'"{name}", which is not an output. {suggest(name, outputs, "Outputs")}'
                 raise InputError(Problem(f"effectors.{stack.names[0]} reads", reason))
-        return {name: outputs[name].value[None] for name in names}
+        return {name: outputs[name][None] for name in names}
 
 
-def _join(answers: dict[int, Array]) -> Array:
-    return jnp.concatenate([jnp.zeros(0), *answers.values()])
+def until_stopped(held: Held, values: Any, after: float) -> Any:
+    if not held.stopped_at.size:
+        return values
+    return jax.tree.map(lambda v: jnp.where((held.stopped_at < jnp.inf).any(), after, v), values)
 
 
 def _choose(stack: Stack, rows: Array, new: State, old: State) -> State:

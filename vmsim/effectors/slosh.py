@@ -1,13 +1,13 @@
 """Mechanical models of sloshing liquid."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 from jax import Array
 
 from vmsim.dynamics.effector import AbstractEffector, Body, Now, Output, State
-from vmsim.maths.rotations import quaternion_rate, quaternion_towards, rotation_matrix
-from vmsim.maths.vectors import apply_transpose, at_least, unit
+from vmsim.effectors import rod
+from vmsim.maths.vectors import at_least, unit
 from vmsim.parameters import fields
 from vmsim.parameters.fields import Value
 
@@ -17,6 +17,17 @@ FADING_SHARE = 0.01
 # A dry slosh mass keeps this share in the dynamics, so that its own equation can still be solved.
 # Every term of that equation is then proportional to it: in effect it is solved per unit mass.
 LEAST_SHARE = 1e-12
+
+
+class SloshParameters(NamedTuple):
+    """A pendulum takes the mass, length and damping; a spring mass has the stiffness instead."""
+
+    mass: Any
+    length: Any
+    frequency: Any
+    """In rad/s, in a tank that is held still."""
+    stiffness: Any
+    damping: Any
 
 
 class AbstractSlosh(AbstractEffector):
@@ -69,11 +80,7 @@ class SpringMass(AbstractSlosh):
 
 
 class SphericalPendulum(AbstractSlosh):
-    """A point mass on a massless rod, free to swing all the way round.
-
-    Its coordinates are a quaternion whose z axis is the rod, and its speeds the turning rates
-    about the other two axes. Unlike two angles, these have no pole.
-    """
+    """A point mass on a massless rod, free to swing all the way round."""
 
     length: Value = fields.number("m", "From the pivot to the bob", above=0)
     position: Value = fields.vector("m", "Of the pivot")
@@ -83,28 +90,20 @@ class SphericalPendulum(AbstractSlosh):
     )
 
     def initial_state(self) -> State:
-        q = quaternion_towards(self.direction)
-        x_rate, y_rate, _ = apply_transpose(rotation_matrix(q), self.direction_rate)
-        return State(q=q, u=[-y_rate, x_rate])
+        return rod.start(self.direction, self.direction_rate)
 
     def coordinate_rate(self, q: Array, u: Array) -> Array:
-        return quaternion_rate(q, jnp.append(u, 0.0))
+        return rod.rate(q, u)
 
     def bodies(self, now: Now) -> Body:
-        return Body(self.moving_mass(now), self.position + self.length * _rod(now.q))
+        return Body(self.moving_mass(now), self.position + self.length * rod.direction(now.q))
 
     def forces(self, now: Now) -> Array:
         return -self.fade(now) * self.damping * self.length**2 * now.u
 
     def outputs(self, now: Now) -> dict[str, Any]:
-        return super().outputs(now) | {"direction": unit(_rod(now.q))}
+        return super().outputs(now) | {"direction": unit(rod.direction(now.q))}
 
 
 def _remaining(now: Now) -> Any:
     return now.tanks[0].remaining if now.tanks else 1.0
-
-
-def _rod(q: Array) -> Array:
-    """The quaternion's z axis. Written out, it takes a third less of a run than a whole matrix."""
-    w, x, y, z = q
-    return jnp.array([2 * (x * z + w * y), 2 * (y * z - w * x), w * w + z * z - x * x - y * y])

@@ -1,50 +1,136 @@
-"""The part of a tank's liquid that does not slosh."""
+"""Tanks, and the part of their liquid that does not slosh."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any, ClassVar
 
 import jax.numpy as jnp
 import numpy as np
+from jax import Array
 
 from vmsim.dynamics.effector import AbstractEffector, Body, Now, Outflow, Output
+from vmsim.effectors.liquids import LIQUIDS, axisymmetric, inviscid_cylinder, settled_sphere
 from vmsim.errors import Problem
+from vmsim.maths.vectors import divide
 from vmsim.parameters import fields
 from vmsim.parameters.fields import Value
 
+CYLINDERS = ("uniform_burn", "centrifugal_burn")
+_ROUNDING = 1 + 1e-12
 
-class Tank(AbstractEffector):
-    """Liquid that moves with its parent. It drains in proportion with its slosh masses."""
 
-    model: str = fields.choice("How the liquid is spread as it drains", "constant_volume")
-    mass: Value = fields.number("kg", "The part that does not slosh", default=0.0, at_least=0)
-    capacity: Value = fields.number(
-        "kg", "That part's mass when full; `mass` if left out", default=None, above=0
-    )
-    length: Value = fields.number(
-        "m", "Of a cylinder; a sphere ignores it", default=0.0, at_least=0
-    )
+class AbstractTank(AbstractEffector):
+    """Others may name it as their tank. Its last body's frame is at its center."""
+
     radius: Value = fields.number("m", "Inner radius", default=0.0, at_least=0)
+    length: Value = fields.number("m", "Of a cylinder", default=0.0, at_least=0)
     position: Value = fields.vector("m", "Of its center")
+    axis: Value = fields.direction("Liquid settles against it", default=(0.0, 0.0, 1.0))
+    fluid: str | None = fields.optional_choice("It gives the properties left out", *LIQUIDS)
+    density: Value = fields.number("kg/m^3", "Of the liquid", default=None, above=0)
+    inviscid: bool = fields.flag("Whether the liquid stays behind as the tank turns, or is frozen")
     leak: Value = fields.number(
         "kg/s", "Lost without thrust, until it is dry", default=0.0, at_least=0, input=True
+    )
+    leak_position: Value = fields.vector(
+        "m", "Where it leaks; its center if left out", default=None
     )
 
     is_tank: ClassVar[bool] = True
 
+    def outflows(self, now: Now) -> tuple[Outflow, ...]:
+        return (Outflow(jnp.where(now.tanks[0].dry, 0.0, self.leak), self.leak_position),)
+
+    def property_of_fluid(self, name: str) -> Any:
+        """The value given, or else the named fluid's, or else None."""
+        given = getattr(self, name)
+        return getattr(LIQUIDS[self.fluid], name) if given is None and self.fluid else given
+
+    def volume(self, cylinder: bool) -> Any:
+        return np.pi * self.radius**2 * (self.length if cylinder else 4 / 3 * self.radius)
+
+
+class Tank(AbstractTank):
+    """Liquid that moves with its parent. It drains in proportion with its slosh masses."""
+
+    model: str = fields.choice(
+        "How the liquid is spread as it drains",
+        *("constant_volume", "constant_density", "emptying", *CYLINDERS),
+    )
+    mass: Value = fields.number("kg", "The part that does not slosh", default=0.0, at_least=0)
+    capacity: Value = fields.number(
+        "kg",
+        "That part's mass when full; from the density if left out, or else `mass`",
+        default=None,
+        above=0,
+    )
+
     def problems(self) -> Iterator[Problem]:
-        if self.capacity is not None and self.mass > self.capacity * (1 + 1e-12):
+        if self.capacity is not None and self.mass > self.capacity * _ROUNDING:
             reason = f"overfills the tank, whose capacity is {self.capacity:g} kg. Load less."
+            yield Problem("mass", reason, self.mass)
+
+    def problems_among(
+        self, name: str, effectors: Mapping[str, AbstractEffector]
+    ) -> Iterator[Problem]:
+        sloshing = (e.liquid() for e in effectors.values() if e.tank_names()[:1] == (name,))
+        load, most = self.mass + sum(sloshing), self._by_volume()
+        if most is not None and load > most * _ROUNDING:
+            reason = (
+                f"overfills the tank: the load, with its slosh masses, is {load:g} kg, and the "
+                f"volume holds {most:g} kg. Load less, or check the radius and the length."
+            )
             yield Problem("mass", reason, self.mass)
 
     def liquid(self) -> Any:
         return self.mass
 
-    def bodies(self, now: Now) -> Body:
-        mass = self.mass * now.tanks[0].remaining
-        return Body(mass, self.position, inertia=0.4 * mass * self.radius**2 * np.eye(3))
+    def room(self, loaded: Array) -> Any:
+        if self.capacity is not None:
+            return self.capacity * (divide(loaded, self.mass) + (self.mass == 0))
+        if (most := self._by_volume()) is not None:
+            return most
+        return np.inf if self.model in ("constant_volume", "uniform_burn") else loaded
 
-    def outflows(self, now: Now) -> tuple[Outflow, ...]:
-        return (Outflow(jnp.where(now.tanks[0].dry, 0.0, self.leak)),)
+    def bodies(self, now: Now) -> Body:
+        mass, square = self._mass(now), self.radius**2
+        if self.model == "constant_volume":
+            inertia = None if self.inviscid else 0.4 * mass * square * np.eye(3)
+            return Body(mass, self.position, inertia=inertia)
+        fill, moment = divide(now.tanks[0].mass, now.tanks[0].room), None
+        if self.model in CYLINDERS:
+            across, along = mass * self._cylinder(fill)
+        elif self.model == "constant_density":
+            # m f^(2/3) has a finite slope at empty only when it is written as one power.
+            full = self._share(now) * now.tanks[0].room
+            across = along = 0.4 * full * square * fill ** (5 / 3) * (not self.inviscid)
+        else:
+            first, across, along = self._share(now) * now.tanks[0].room * settled_sphere(fill)
+            if self.inviscid:  # It moves with its centroid and does not turn.
+                across, along = divide(first**2, mass), 0.0
+            across, along, moment = across * square, along * square, first * self.radius * self.axis
+        inertia = axisymmetric(across, along, self.axis)
+        return Body(mass, self.position, inertia=inertia, first_moment=moment)
 
     def outputs(self, now: Now) -> dict[str, Any]:
-        return {"mass": Output(self.mass * now.tanks[0].remaining, "kg")}
+        return {"mass": Output(self._mass(now), "kg")}
+
+    def _share(self, now: Now) -> Array:
+        """Of the load. A tank that starts empty has no slosh masses, so all that it gets is its own."""
+        loaded = now.tanks[0].loaded
+        return divide(self.mass, loaded) + (loaded == 0)
+
+    def _mass(self, now: Now) -> Array:
+        return self._share(now) * now.tanks[0].mass
+
+    def _cylinder(self, fill: Array) -> Array:
+        """The inertia across and along, per unit mass."""
+        hollow = self.model == "centrifugal_burn"
+        square = self.radius**2 * (2 - fill if hollow else 1)
+        across = square / 4 + self.length**2 / 12
+        if self.inviscid and not hollow:
+            across = inviscid_cylinder(self.radius, self.length)
+        return jnp.array([across, 0.0 if self.inviscid else square / 2])
+
+    def _by_volume(self) -> Any:
+        density = self.property_of_fluid("density")
+        return None if density is None else density * self.volume(self.model in CYLINDERS)

@@ -1,11 +1,16 @@
 """A rocket engine."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 from vmsim.dynamics.effector import AbstractEffector, Now, Outflow, Output, State, Wrench
+from vmsim.effectors.schedule import is_on, last_edge, next_edge
+from vmsim.errors import Problem
+from vmsim.maths.vectors import cross, divide, unit
 from vmsim.parameters import fields
 from vmsim.parameters.fields import Value
 
@@ -13,43 +18,159 @@ STANDARD_GRAVITY = 9.80665
 
 
 class Thruster(AbstractEffector):
-    """It pushes at its exit and drains its tank, until a burn ends or the tank is dry."""
+    """It pushes at its exit and drains its tanks, until a burn ends or one of them is dry."""
 
-    tank: str = fields.reference("The tank that feeds it")
+    tank: Any = fields.references("The tank that feeds it, or a list of them")
+    mixture: Value = fields.number(
+        "",
+        "Each tank's part of the flow, such as [1, 1.65]; equal if left out",
+        default=None,
+        shape=None,
+        above=0,
+    )
     thrust: Value = fields.number("N", "At full throttle", default=0.0, at_least=0)
     isp: Value = fields.number("s", "Specific impulse", above=0)
     position: Value = fields.vector("m", "Of the nozzle's exit")
     direction: Value = fields.direction("Of the force")
-    exit_radius: Value = fields.number(
-        "m", "Instantaneous mass flow ignores it", default=0.0, at_least=0
-    )
+    exit_radius: Value = fields.number("m", "For jet damping", default=0.0, at_least=0)
     burns: Value = fields.intervals("[on, off] times; always on if left out")
     throttle: Value = fields.number(
         "", "Share of the thrust", default=1.0, at_least=0, at_most=1, input=True
     )
+    curve: Value = fields.history(
+        "N",
+        "[time, thrust] rows from each ignition, in place of `thrust`; in a file, also a .eng or CSV file's name",
+        at_least=0,
+    )
+    thrust_per_kg: Value = fields.number(
+        "N/kg", "Added for each kg left in its tanks", default=None, at_least=0
+    )
+    blowdown_ratio: Value = fields.number(
+        "", "The pressure at the start over that when the load is gone", default=None, at_least=1
+    )
+    gas_exponent: Value = fields.number(
+        "", "Of that expansion: 1 if isothermal, up to 1.67 if adiabatic", default=1.0, above=0
+    )
+    lag: Value = fields.number("s", "The valve's time constant", default=None, above=0)
+    gimbal: Value = fields.number(
+        "rad",
+        "Turns about `gimbal_axis`, then about the axis across it",
+        default=None,
+        shape=(2,),
+        input=True,
+    )
+    gimbal_axis: Value = fields.direction("Across the thrust", default=(1.0, 0.0, 0.0))
+    gimbal_limit: Value = fields.number("rad", "Of each angle", default=None, above=0)
+    gimbal_arm: Value = fields.number(
+        "m", "From the exit forward to the pivot", default=0.0, at_least=0
+    )
+
+    def problems(self) -> Iterator[Problem]:
+        count = len(self.tank_names())
+        if self.mixture is not None and np.shape(self.mixture) != (count,):
+            yield Problem(
+                "mixture", f"does not match the tanks. Give a list of {count}.", self.mixture
+            )
+        if self.curve is not None and self.thrust:
+            yield Problem("thrust", "is given beside a curve. Remove one of them.", self.thrust)
+        if self.curve is not None and self.thrust_per_kg is not None:
+            yield Problem("thrust_per_kg", "is given beside a curve. Remove one of them.")
+        if (
+            self.gimbal is not None
+            and np.linalg.norm(np.cross(self.gimbal_axis, self.direction)) < 1e-6
+        ):
+            yield Problem(
+                "gimbal_axis", "lies along the thrust. Give one across it.", self.gimbal_axis
+            )
 
     def initial_state(self) -> State:
-        return State(held={"edges_passed": 0} if self.burns is not None else {})
+        held = {"edges_passed": 0} | ({} if self.curve is None else {"points_passed": 0})
+        return State(x={} if self.lag is None else {"valve": 0.0}, held=held)
 
     def next_switch(self, now: Now) -> Array | None:
-        if self.burns is None:
-            return None
-        return jnp.append(self.burns, jnp.inf)[now.held["edges_passed"]]
+        edge = next_edge(self.burns, now.held["edges_passed"])
+        if self.curve is None or edge is None:
+            return edge if self.curve is None else self._next_point(now)
+        return jnp.where(self._next_point(now) < edge, self._next_point(now), edge)
 
     def switch(self, now: Now) -> State:
-        return State(held={"edges_passed": now.held["edges_passed"] + 1})
+        edges = now.held["edges_passed"]
+        if self.curve is None:
+            return now.state._replace(held={"edges_passed": edges + 1})
+        edge = next_edge(self.burns, edges)
+        at_point = self._next_point(now) < (jnp.inf if edge is None else edge)
+        points = jnp.where(at_point, now.held["points_passed"] + 1, 0)
+        return now.state._replace(held={"edges_passed": edges + ~at_point, "points_passed": points})
 
-    def delivered_thrust(self, now: Now) -> Array:
-        lit = ~now.tanks[0].dry
-        if self.burns is not None:
-            lit &= now.held["edges_passed"] % 2 == 1
-        return jnp.where(lit, self.throttle * self.thrust, 0.0)
+    def state_rates(self, now: Now) -> dict[str, Any]:
+        return (
+            {} if self.lag is None else {"valve": (self._demand(now) - now.x["valve"]) / self.lag}
+        )
 
     def wrench(self, now: Now) -> Wrench:
-        return Wrench(force=self.delivered_thrust(now) * self.direction, position=self.position)
+        position, direction = self.nozzle()
+        return Wrench(force=self._thrust(now) * direction, position=position)
 
     def outflows(self, now: Now) -> tuple[Outflow, ...]:
-        return (Outflow(self.delivered_thrust(now) / (self.isp * STANDARD_GRAVITY)),)
+        flow, (position, direction) = (
+            self._thrust(now) / (self.isp * STANDARD_GRAVITY),
+            self.nozzle(),
+        )
+        return tuple(
+            Outflow(flow * share, position, direction, self.exit_radius) for share in self.shares()
+        )
 
     def outputs(self, now: Now) -> dict[str, Any]:
-        return {"force": Output(self.delivered_thrust(now), "N")}
+        return {"force": Output(self._thrust(now), "N")}
+
+    def shares(self) -> Any:
+        """Of the flow, from each tank."""
+        parts = np.ones(len(self.tank_names())) if self.mixture is None else self.mixture
+        return parts / parts.sum()
+
+    def nozzle(self) -> tuple[Array, Array]:
+        """The exit's position and the force's direction, as the gimbal leaves them."""
+        if self.gimbal is None:
+            return self.position, self.direction
+        angles, ahead = self.gimbal, self.direction
+        if self.gimbal_limit is not None:
+            angles = jnp.clip(angles, -self.gimbal_limit, self.gimbal_limit)
+        second = unit(cross(ahead, self.gimbal_axis))
+        (cos_a, cos_b), (sin_a, sin_b) = jnp.cos(angles), jnp.sin(angles)
+        turned = cos_b * (cos_a * ahead - sin_a * second) + sin_b * cross(second, ahead)
+        return self.position + self.gimbal_arm * (ahead - turned), turned
+
+    def _demand(self, now: Now) -> Array:
+        """The share of the full thrust that the valve is told to give. A curve's share is in N."""
+        on = is_on(self.burns, now.held["edges_passed"])
+        return jnp.where(
+            on, self.throttle * (1.0 if self.curve is None else self._on_curve(now)), 0.0
+        )
+
+    def _thrust(self, now: Now) -> Array:
+        full, left = self.thrust if self.curve is None else 1.0, sum(t.mass for t in now.tanks)
+        if self.thrust_per_kg is not None:
+            full = full + self.thrust_per_kg * left
+        if self.blowdown_ratio is not None:
+            loaded = sum(tank.loaded for tank in now.tanks)
+            growth = (self.blowdown_ratio ** (1 / self.gas_exponent) - 1) * divide(
+                loaded - left, loaded
+            )
+            full = full * (1 + growth) ** -self.gas_exponent
+        starved = jnp.array([tank.dry for tank in now.tanks]).any()
+        return jnp.where(
+            starved, 0.0, full * (self._demand(now) if self.lag is None else now.x["valve"])
+        )
+
+    def _next_point(self, now: Now) -> Array:
+        edges = now.held["edges_passed"]
+        point = jnp.append(self.curve[:, 0], jnp.inf)[now.held["points_passed"]]
+        return jnp.where(is_on(self.burns, edges), last_edge(self.burns, edges) + point, jnp.inf)
+
+    def _on_curve(self, now: Now) -> Array:
+        """It starts from zero at ignition, and is zero after its last point."""
+        passed, rows = now.held["points_passed"], jnp.concatenate([jnp.zeros((1, 2)), self.curve])
+        piece = jnp.minimum(passed, len(self.curve) - 1)
+        (start, low), (end, high) = rows[piece], rows[piece + 1]
+        elapsed = now.time - last_edge(self.burns, now.held["edges_passed"]) - start
+        return jnp.where(passed == piece, low + (high - low) * divide(elapsed, end - start), 0.0)

@@ -1,5 +1,6 @@
 """Gravity fields."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import jax.numpy as jnp
@@ -8,8 +9,10 @@ from jax import Array
 
 from vmsim.dynamics.effector import Output
 from vmsim.dynamics.field import AbstractGravity
+from vmsim.environment.bodies import BODIES, constant, missing
+from vmsim.errors import Problem
 from vmsim.maths.orbits import semi_major_axis
-from vmsim.maths.vectors import apply, cross, dot
+from vmsim.maths.vectors import apply, cross, dot, norm
 from vmsim.parameters import fields
 from vmsim.parameters.fields import Value
 
@@ -29,9 +32,13 @@ class UniformGravity(AbstractGravity):
 
 
 class PointGravity(AbstractGravity):
-    """A point mass at the inertial origin."""
+    """A central body at the inertial origin, with its pole along z."""
 
-    mu: Value = fields.number("m^3/s^2", "Gravitational parameter", above=0)
+    body: str | None = fields.optional_choice("It gives the constants left out", *BODIES)
+    mu: Value = fields.number("m^3/s^2", "Gravitational parameter", default=None, above=0)
+    radius: Value = fields.number("m", "At the equator", default=None, above=0)
+    oblate: bool = fields.flag("Whether to use the named body's J2")
+    j2: Value = fields.number("", "In place of the named body's", default=None)
     applied: str = fields.choice(
         "The field at the system's center of mass acts on every body; or that at each body's "
         "center; or that, with each body's gravity-gradient torque",
@@ -44,22 +51,37 @@ class PointGravity(AbstractGravity):
     def varies_over_vehicle(self) -> bool:
         return self.applied != "center"
 
+    @property
+    def has_j2(self) -> bool:
+        return self.oblate or self.j2 is not None
+
+    def problems(self) -> Iterator[Problem]:
+        return missing(self, "mu", *("j2", "radius") * self.has_j2)
+
     def at(self, position: Array) -> Array:
         square = dot(position, position)[..., None]
-        return -self.mu / (square * jnp.sqrt(square)) * position
+        pull = -constant(self, "mu") / (square * jnp.sqrt(square)) * position
+        if not self.has_j2:
+            return pull
+        scale = 1.5 * constant(self, "j2") * constant(self, "radius") ** 2 / square
+        return pull * (1 + scale * (np.array([1, 1, 3]) - 5 * position[..., 2:] ** 2 / square))
 
     def torque(self, position: Array, inertia: Array) -> Array | None:
         if self.applied != "distributed":
             return None
         square = dot(position, position)[..., None]
-        scale = 3 * self.mu / (square**2 * jnp.sqrt(square))
+        scale = 3 * constant(self, "mu") / (square**2 * jnp.sqrt(square))
         return scale * cross(position, apply(inertia, position))
 
     def fault_at(self, position: np.ndarray) -> str | None:
-        limit = _DENSEST if self.mu > _SMALLEST_MOON else _DENSEST_IF_SCALED
-        if self.mu < limit * np.linalg.norm(position) ** 3:
+        limit = _DENSEST if constant(self, "mu") > _SMALLEST_MOON else _DENSEST_IF_SCALED
+        if constant(self, "mu") < limit * np.linalg.norm(position) ** 3:
             return None
         return "is far inside any real body of this mu. Give it in meters from the body's center."
 
     def outputs(self, position: Array, velocity: Array) -> dict[str, Any]:
-        return {"orbit.semi_major_axis": Output(semi_major_axis(position, velocity, self.mu), "m")}
+        axis = semi_major_axis(position, velocity, constant(self, "mu"))
+        outputs = {"orbit.semi_major_axis": Output(axis, "m")}
+        if (radius := constant(self, "radius")) is not None:
+            outputs["orbit.altitude"] = Output(norm(position) - radius, "m")
+        return outputs

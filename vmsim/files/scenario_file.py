@@ -10,14 +10,22 @@ import tomli_w
 
 from vmsim.dynamics.effector import AbstractEffector
 from vmsim.dynamics.hub import Hub, Initial
+from vmsim.effectors.appendages import HingedPanel, ReactionWheel
 from vmsim.effectors.force import Force
+from vmsim.effectors.joints import HingedBody, SlidingBody
+from vmsim.effectors.monitors import Accelerometer, Stop
 from vmsim.effectors.slosh import SphericalPendulum, SpringMass
+from vmsim.effectors.sloshing_tank import SloshingTank
 from vmsim.effectors.tank import Tank
 from vmsim.effectors.thruster import Thruster
+from vmsim.effectors.transfer import Transfer
 from vmsim.environment.gravity import PointGravity, UniformGravity
+from vmsim.environment.orbit import Orbit
+from vmsim.environment.perturbations import AtmosphericDrag, ThirdBody
 from vmsim.errors import InputError, Problem, suggest
 from vmsim.files.atomic import write_text
 from vmsim.files.text import read_text
+from vmsim.files.thrust_curve import read_thrust_curve
 from vmsim.files.toml import parse_toml
 from vmsim.parameters.component import AbstractComponent
 from vmsim.parameters.specs import Choice, Number, read_argument
@@ -36,8 +44,18 @@ EFFECTOR_TYPES: Types = {
     "spherical_pendulum": SphericalPendulum,
     "thruster": Thruster,
     "force": Force,
+    "sloshing_tank": SloshingTank,
+    "transfer": Transfer,
+    "hinged_body": HingedBody,
+    "sliding_body": SlidingBody,
+    "reaction_wheel": ReactionWheel,
+    "hinged_panel": HingedPanel,
+    "accelerometer": Accelerometer,
+    "stop": Stop,
+    "third_body": ThirdBody,
+    "atmospheric_drag": AtmosphericDrag,
 }
-_TOP_LEVEL = ("format", *TABLES, "gravity", "effectors")
+_TOP_LEVEL = ("format", *TABLES, "gravity", "orbit", "effectors")
 
 
 def load(
@@ -46,7 +64,7 @@ def load(
     """Read a scenario file. `types` gives the `type` names of your own effectors."""
     text = read_text(Path(path).expanduser())
     try:
-        return from_toml(text, {**EFFECTOR_TYPES, **(types or {})})
+        return from_toml(text, {**EFFECTOR_TYPES, **(types or {})}, Path(path).expanduser().parent)
     except InputError as error:
         raise error.within(f"{path}: ") from None
 
@@ -62,7 +80,8 @@ def save(
     write_text(path, to_toml(scenario, {**EFFECTOR_TYPES, **(types or {})}))
 
 
-def from_toml(text: str, types: Types = EFFECTOR_TYPES) -> Scenario:
+def from_toml(text: str, types: Types = EFFECTOR_TYPES, folder: Path = Path()) -> Scenario:
+    """`folder` is where the names of other files start from."""
     tables = parse_toml(text, FORMAT)
     problems = [
         Problem(key, f"is not a known table. {suggest(key, _TOP_LEVEL, 'Tables')}")
@@ -72,13 +91,15 @@ def from_toml(text: str, types: Types = EFFECTOR_TYPES) -> Scenario:
 
     def read(place: str, table: Any, kind: type[AbstractComponent] | Types) -> Any:
         try:
-            return _read_table(place, table, kind)
+            return _read_table(place, _with_curve(place, table, folder), kind)
         except InputError as error:
             problems.extend(error.problems)
 
     parts = {name: read(name, tables.get(name, {}), kind) for name, kind in TABLES.items()}
     if "gravity" in tables:
         parts["gravity"] = read("gravity", tables["gravity"], GRAVITY_TYPES)
+    if "orbit" in tables:
+        parts["orbit"] = read("orbit", tables["orbit"], Orbit)
     listed = tables.get("effectors", {})
     if not isinstance(listed, dict):
         problems.append(Problem("effectors", "must have names. Head each with [effectors.NAME]."))
@@ -94,9 +115,22 @@ def to_toml(scenario: Scenario, types: Types = EFFECTOR_TYPES) -> str:
     tables |= {name: _to_table(name, getattr(scenario, name), None) for name in TABLES}
     if scenario.gravity is not None:
         tables["gravity"] = _to_table("gravity", scenario.gravity, GRAVITY_TYPES)
+    if scenario.orbit is not None:
+        tables["orbit"] = _to_table("orbit", scenario.orbit, None)
     if effectors := scenario.effectors.items():
         tables["effectors"] = {n: _to_table(f"effectors.{n}", e, types) for n, e in effectors}
     return tomli_w.dumps(tables)
+
+
+def _with_curve(place: str, table: Any, folder: Path) -> Any:
+    """A thruster's table with the rows of the file that it names."""
+    is_thruster = isinstance(table, dict) and str(table.get("type")).strip().lower() == "thruster"
+    if not is_thruster or not isinstance(table.get("curve"), str):
+        return table
+    try:
+        return table | {"curve": read_thrust_curve(folder / table["curve"])}
+    except InputError as error:
+        raise error.within(f"{place}.curve: ") from None
 
 
 def _read_table(place: str, table: Any, kind: type[AbstractComponent] | Types) -> AbstractComponent:

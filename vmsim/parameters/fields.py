@@ -87,3 +87,21 @@ def flag(meaning: str = "") -> Any:
 def reference(meaning: str = "", *, default: Any = MISSING) -> Any:
     """The name of another effector."""
     return declare(specs.Reference(meaning=meaning), default, static=True)
+
+
+def references(meaning: str) -> Any:
+    """The name of another effector, or a list of them."""
+    return declare(specs.Reference(meaning=meaning, several=True), static=True)
+
+
+def text(meaning: str) -> Any:
+    return declare(specs.Text(meaning=meaning), static=True)
+
+
+def optional_choice(meaning: str, *options: str) -> Any:
+    return declare(specs.Choice(meaning=meaning, options=options), None, static=True)
+
+
+def history(unit: str, meaning: str, *, at_least: float = -math.inf) -> Any:
+    """Optional rows of a time and a value."""
+    return declare(specs.History(unit=unit, meaning=meaning, shape=None, at_least=at_least), None)

@@ -191,6 +191,40 @@ class Intervals(Number):
 
 
 @dataclass(frozen=True, kw_only=True)
+class History(Number):
+    """Rows of a time and a value, in order. The unit and the range are the value's."""
+
+    def form(self) -> str:
+        return f"a list of [time, value] rows in s and {self.unit}, such as [[0, 0], [2, 1]]"
+
+    def to_array(self, value: Any) -> Any:
+        if isinstance(value, str):
+            raise BadValueError(f"is text. Give {self.form()}.")
+        if isinstance(value, list | tuple):
+            value = [
+                [to_si(row[0], "s"), *row[1:]]
+                if isinstance(row, list | tuple) and row and isinstance(row[0], str)
+                else row
+                for row in value
+            ]
+        return super().to_array(value)
+
+    def reshape(self, array: Any) -> Any:
+        if array.ndim != 2 or array.shape[1] != 2 or len(array) == 0:
+            raise BadValueError(f"has the wrong shape. Give {self.form()}.")
+        return array
+
+    def check(self, array: np.ndarray) -> None:
+        times = np.append(0.0, array[:, 0])
+        for before, time in zip(times, times[1:], strict=False):
+            if time < before:
+                raise BadValueError(
+                    f"goes back from {before:g} s to {time:g} s. List the times in order, from 0."
+                )
+        super().check(array[:, 1])
+
+
+@dataclass(frozen=True, kw_only=True)
 class Choice(Spec):
     """One of a few words, in any letter case."""
 
@@ -212,13 +246,26 @@ class Flag(Spec):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Reference(Spec):
-    """The name of another effector."""
-
+class Text(Spec):
     def read(self, value: Any) -> Any:
         if not isinstance(value, str):
-            raise BadValueError("is not a name. Give an effector's name, in quotes.")
+            raise BadValueError("is not a name. Give one, in quotes.")
         return value
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reference(Text):
+    """The name of another effector, or with `several` a list of different names."""
+
+    several: bool = False
+
+    def read(self, value: Any) -> Any:
+        if not (self.several and isinstance(value, list | tuple)):
+            return super().read(value)
+        names = tuple(Text.read(self, name) for name in value)
+        if not names or len(set(names)) < len(names):
+            raise BadValueError("does not list different names. Give one or more, each once.")
+        return names
 
 
 def read_argument(name: str, value: Any, spec: Spec) -> Any:

@@ -19,7 +19,8 @@ Folder = str | os.PathLike[str]
 
 
 def save_run(trajectory: Trajectory, folder: Folder, plots: bool) -> None:
-    columns = trajectory.columns()
+    ended = int(np.argmax(trajectory.time)) + 1  # After a stop the samples only repeat.
+    columns = {name: column[:ended] for name, column in trajectory.columns().items()}
     description = {
         "steps": int(trajectory.steps),
         "events": events_that_happened(trajectory),

@@ -11,8 +11,8 @@ import numpy as np
 import xarray as xr
 
 from vmsim.files.atomic import staged
+from vmsim.parameters.entries import entry_paths
 from vmsim.report.results import Folder, write_csv
-from vmsim.simulation.paths import entry_paths
 from vmsim.studies.datasets import at_time, pick
 from vmsim.studies.results import input_names, output_names
 from vmsim.studies.sensitivity import Sensitivity

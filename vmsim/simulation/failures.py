@@ -1,5 +1,6 @@
 """What becomes of a run that fails: NaN inside a transformation, and an error outside."""
 
+import warnings
 from collections.abc import Mapping
 from typing import Any
 
@@ -33,12 +34,20 @@ class Verdict(eqx.Module):
     """Of each effector by itself."""
     spoiled: Array
     """For each result, the first time at which it is not finite although the state is."""
+    cautions: dict[str, Array]
+    """The first sample time of each warning; infinite if it never applied."""
     run: Run = eqx.field(static=True)
     effectors: tuple[str, ...] = eqx.field(static=True)
     results: tuple[str, ...] = eqx.field(static=True)
 
 
-def judge(model: Model, run: Run, history: History, results: Mapping[str, Any]) -> Verdict:
+def judge(
+    model: Model,
+    run: Run,
+    history: History,
+    results: Mapping[str, Any],
+    cautions: Mapping[str, Array] | None = None,
+) -> Verdict:
     """Add to the integrator's status what it cannot see. Time is the first axis of `results`."""
     times = run.times()
     tables = [
@@ -54,7 +63,8 @@ def judge(model: Model, run: Run, history: History, results: Mapping[str, Any]) 
         rates = fastest_rates(_constant(model))
         step = run.interval() / run.steps_per_sample()
         status = jnp.where((rates * step > _STABILITY_LIMIT).any(), Status.STEP_TOO_LONG, status)
-    return Verdict(status, history.reached, rates, spoiled, run, model.names, tuple(results))
+    since = {text: jnp.where(on, times, jnp.inf).min() for text, on in (cautions or {}).items()}
+    return Verdict(status, history.reached, rates, spoiled, since, run, model.names, tuple(results))
 
 
 def spoil_if_failed(results: Any, verdict: Verdict, parameters: Any) -> Any:
@@ -67,8 +77,18 @@ def spoil_if_failed(results: Any, verdict: Verdict, parameters: Any) -> Any:
 
 
 def raise_if_failed(verdict: Verdict) -> None:
-    if not is_traced(verdict.status) and int(verdict.status) != Status.OK:
+    """Raise the error of a failed run, or give the warnings of a finished one."""
+    if is_traced((verdict.status, verdict.cautions)):
+        return
+    if int(verdict.status) != Status.OK:
         raise SimulationError(explain(verdict))
+    for message in warnings_of(verdict):
+        warnings.warn(message, stacklevel=3)
+
+
+def warnings_of(verdict: Verdict) -> list[str]:
+    times = {text: float(time) for text, time in verdict.cautions.items()}
+    return [f"{text}, first at t = {time:g} s." for text, time in times.items() if time < np.inf]
 
 
 def explain(verdict: Verdict) -> str:

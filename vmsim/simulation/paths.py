@@ -10,6 +10,7 @@ import numpy as np
 from vmsim.errors import InputError, Problem, suggest
 from vmsim.maths.tracing import is_traced
 from vmsim.parameters.component import AbstractComponent
+from vmsim.parameters.entries import component_names
 from vmsim.parameters.specs import Inertia, Number, Spec, read_argument
 
 _PATH = re.compile(r"(?:effectors\.)?([^.\[]+)\.([^.\[]+)(?:\.(\w+)|((?:\[[-\d\s,]+\])+))?")
@@ -19,15 +20,6 @@ class Address(NamedTuple):
     part: str
     field: str
     entry: tuple[int, ...] | None
-
-
-def component_names(shape: tuple[int, ...]) -> dict[str, tuple[int, ...]]:
-    """The suffix of each entry of an array: x, y, z; w, x, y, z; xx to zz; or else its index."""
-    letters = {(3,): "xyz", (3, 3): "xyz", (4,): "wxyz"}.get(shape)
-    return {
-        "".join(letters[i] for i in index) if letters else "_".join(map(str, index)): index
-        for index in np.ndindex(shape)
-    }
 
 
 def resolve(parts: Mapping[str, AbstractComponent], path: str) -> Address:
@@ -67,13 +59,3 @@ def with_entry(spec: Spec, array: Any, index: tuple[int, ...], value: Any, path:
             array = np.array(array)
             array[place] = entry
     return array
-
-
-def entry_paths(path: str, shape: tuple[int, ...]) -> list[str]:
-    """The path of each number in an array, in the order of `ravel`."""
-    if not shape:
-        return [path]
-    names = component_names(shape)
-    if path.endswith("]") or not all(name.isalpha() for name in names):
-        return [f"{path}[{','.join(map(str, index))}]" for index in names.values()]
-    return [f"{path}.{name}" for name in names]

@@ -50,7 +50,7 @@ class Run(AbstractComponent):
         default=None,
         whole=True,
     )
-    mass_flow: str = fields.choice("How draining enters the equations", "instantaneous")
+    mass_flow: str = fields.choice("How draining enters the equations", "instantaneous", "momentum")
 
     def problems(self) -> Iterator[Problem]:
         if self.chosen_solver().term_structure is not diffrax.AbstractTerm:

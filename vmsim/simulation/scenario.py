@@ -1,30 +1,26 @@
 """A scenario: a vehicle, its surroundings, and how to run it."""
 
-import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import equinox as eqx
+import jax.numpy as jnp
 import numpy as np
 
 from vmsim.dynamics.effector import AbstractEffector
 from vmsim.dynamics.field import AbstractGravity
 from vmsim.dynamics.hub import Hub, Initial
 from vmsim.dynamics.model import Model
-from vmsim.errors import InputError, Problem, suggest
-from vmsim.maths.tracing import is_traced
+from vmsim.dynamics.snapshot import take_snapshot
+from vmsim.environment.gravity import PointGravity
+from vmsim.environment.orbit import Orbit
+from vmsim.maths.vectors import apply
 from vmsim.parameters.specs import Number, Setting
 from vmsim.simulation import paths
+from vmsim.simulation.consistency import TABLES, check
 from vmsim.simulation.frozen import Frozen
 from vmsim.simulation.run import Run
 from vmsim.views import View, Viewable, brief
-
-# The first words of other paths and outputs, and of the file's other tables.
-_RESERVED = (
-    *("run", "gravity", "hub", "initial", "effectors", "system", "orbit", "time"),
-    *("controllers", "water", "air", "ground", "contact"),
-)
-_NAME = re.compile(r"\w[^./\[\]\x00-\x1f]*(?<!\s)")
 
 
 class Scenario(Viewable, eqx.Module):
@@ -34,6 +30,7 @@ class Scenario(Viewable, eqx.Module):
     hub: Hub
     initial: Initial
     gravity: AbstractGravity | None
+    orbit: Orbit | None
     effectors: Mapping[str, AbstractEffector]
 
     def __init__(
@@ -43,14 +40,13 @@ class Scenario(Viewable, eqx.Module):
         hub: Hub,
         initial: Initial | None = None,
         gravity: AbstractGravity | None = None,
+        orbit: Orbit | None = None,
         effectors: Mapping[str, AbstractEffector] | None = None,
     ) -> None:
-        self.run, self.hub, self.gravity = run, hub, gravity
+        self.run, self.hub, self.gravity, self.orbit = run, hub, gravity, orbit
         self.initial = Initial() if initial is None else initial
         self.effectors = Frozen(effectors or {})
-        for check in (_type_problems, _name_problems, _start_problems):
-            if problems := list(check(self)):
-                raise InputError(*problems)
+        check(self)
 
     def get(self, path: str) -> Any:
         """The value at a path such as "engine.thrust", in SI units."""
@@ -70,12 +66,12 @@ class Scenario(Viewable, eqx.Module):
                 value = paths.with_entry(spec, values[field], index, value, path)
             values[field] = value
         parts |= {name: type(parts[name]).build(values, name) for name, values in changed.items()}
-        tables: dict[str, Any] = {name: parts.get(name) for name in _RESERVED[:4]}
+        tables: dict[str, Any] = {name: parts.get(name) for name in TABLES}
         return Scenario(**tables, effectors={name: parts[name] for name in self.effectors})
 
     def replace(self, **parts: Any) -> "Scenario":
-        """A copy with another `run`, `hub`, `initial`, `gravity` or `effectors`."""
-        current = {name: getattr(self, name) for name in _RESERVED[:5]}
+        """A copy with another `run`, `hub`, `initial`, `gravity`, `orbit` or `effectors`."""
+        current = {name: getattr(self, name) for name in (*TABLES, "effectors")}
         return Scenario(**current | parts)
 
     def parameters(self) -> dict[str, Any]:
@@ -106,67 +102,22 @@ class Scenario(Viewable, eqx.Module):
 
 def parts_of(scenario: Scenario) -> dict[str, Any]:
     """The components, by the first word of their paths."""
-    tables = {name: getattr(scenario, name) for name in _RESERVED[:4]}
+    tables = {name: getattr(scenario, name) for name in TABLES}
     return {name: part for name, part in tables.items() if part is not None} | {
         **scenario.effectors
     }
 
 
 def build_model(scenario: Scenario) -> Model:
-    return Model(scenario.hub, scenario.initial, scenario.gravity, scenario.effectors)
-
-
-def _type_problems(scenario: Scenario) -> Iterator[Problem]:
-    expected = [
-        ("run", scenario.run, Run, "a vmsim.Run"),
-        ("hub", scenario.hub, Hub, "a vmsim.Hub"),
-        ("initial", scenario.initial, Initial, "a vmsim.Initial"),
-        ("gravity", scenario.gravity, AbstractGravity | None, "a gravity field, or None"),
-        *(
-            (f"effectors.{n}", e, AbstractEffector, "an effector")
-            for n, e in scenario.effectors.items()
-        ),
-    ]
-    for place, part, kind, wanted in expected:
-        if not isinstance(part, kind):
-            yield Problem(place, f"is a {type(part).__name__}. Give {wanted}.")
-
-
-def _name_problems(scenario: Scenario) -> Iterator[Problem]:
-    effectors = scenario.effectors
-    tanks = [name for name, effector in effectors.items() if effector.is_tank]
-    for name, effector in effectors.items():
-        place = f"effectors.{name}"
-        if name in _RESERVED:
-            yield Problem(place, "has a name that vmsim uses in paths. Choose another.")
-        elif not isinstance(name, str) or not _NAME.fullmatch(name):
-            remedy = "Start it with a letter or a digit, and leave out dots, slashes and brackets."
-            yield Problem(place, f"has a name that cannot be used in a path. {remedy}")
-        for tank in effector.tank_names():
-            if tank not in tanks:
-                reason = f"names no tank. {suggest(tank, tanks, 'Tanks here')}"
-                yield Problem(f"{place}.tank", reason, tank)
-        chain = [name]
-        while (parent := effectors[chain[-1]].parent or "hub") in effectors and parent not in chain:
-            chain.append(parent)
-        if parent == name:
-            reason = (
-                f"closes a cycle ({' -> '.join([*chain, name])}). Mount one of these on the hub."
-            )
-            yield Problem(f"{place}.parent", reason, effector.parent)
-        elif effector.parent not in (None, "hub", *effectors):
-            others = ["hub", *(other for other in effectors if other != name)]
-            reason = f"names no body. {suggest(str(effector.parent), others, 'Names here')}"
-            yield Problem(f"{place}.parent", reason, effector.parent)
-
-
-def _start_problems(scenario: Scenario) -> Iterator[Problem]:
-    initial, gravity = scenario.initial, scenario.gravity
-    if is_traced((initial, gravity)) or np.ndim(initial.position) != 1:
-        return
-    for name in ("velocity", "omega") if scenario.hub.fixed else ():
-        if np.any(value := getattr(initial, name)):
-            reason = "moves a hub that is fixed. Leave it out, or set hub.fixed = false."
-            yield Problem(f"initial.{name}", reason, value)
-    if gravity is not None and (fault := gravity.fault_at(np.asarray(initial.position))):
-        yield Problem("initial.position", fault, initial.position)
+    open_system = scenario.run.mass_flow == "momentum"
+    model = Model(scenario.hub, scenario.initial, scenario.gravity, scenario.effectors, open_system)
+    if scenario.orbit is None:
+        return model
+    assert isinstance(scenario.gravity, PointGravity)
+    position, velocity = scenario.orbit.state(scenario.gravity)
+    start = take_snapshot(model, jnp.zeros(()), *model.start())
+    initial = model.initial.replace_unchecked(
+        position=position - apply(start.dcm_NB, start.center()),
+        velocity=velocity - apply(start.dcm_NB, start.center_velocity()),
+    )
+    return eqx.tree_at(lambda model: model.initial, model, initial)

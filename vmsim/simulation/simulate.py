@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 
 from vmsim.dynamics.effector import Output
-from vmsim.dynamics.outputs import observe
+from vmsim.dynamics.outputs import cautions, observe
 from vmsim.dynamics.vehicle import Vehicle
 from vmsim.errors import InputError, Problem
 from vmsim.runtime import require_64_bits
@@ -46,11 +46,15 @@ def shapes_of(scenario: Scenario) -> Trajectory:
 def run_with_verdict(scenario: Scenario) -> tuple[Trajectory, Verdict]:
     model, run = build_model(scenario), scenario.run
     history = integrate(Vehicle(model), run)
-    times = jnp.asarray(run.times())
-    outputs = jax.vmap(lambda *sample: observe(model, *sample))(times, history.state, history.held)
-    dry_since = zip(model.tanks, history.held.dry_since[-1], strict=True)
-    events = OrderedDict((f"{tank}.dry", time) for tank, time in dry_since)
-    verdict = judge(model, run, history, outputs)
+    times, last = jnp.asarray(run.times()), jax.tree.map(lambda rows: rows[-1], history.held)
+    if model.stops:  # The samples after a stop repeat the state at the stop, and its time.
+        times = jnp.where(times < last.stopped_at.min(), times, last.stopped_at.min())
+    samples = (times, history.state, history.held)
+    outputs = jax.vmap(lambda *sample: observe(model, *sample))(*samples)
+    names = [f"{tank}.dry" for tank in model.tanks] + [f"{stop}.time" for stop in model.stops]
+    events = OrderedDict(zip(names, [*last.dry_since, *last.stopped_at], strict=True))
+    warned = jax.vmap(lambda *sample: cautions(model, *sample))(*samples)
+    verdict = judge(model, run, history, outputs, warned)
     outputs, events = spoil_if_failed((outputs, events), verdict, scenario)
     outputs = {"time": Output(times, "s"), **outputs}
     return Trajectory(outputs, events, verdict.status, history.steps), verdict

@@ -11,7 +11,7 @@ from jax import Array
 
 from vmsim.dynamics.effector import Output
 from vmsim.errors import InputError, Problem, suggest
-from vmsim.simulation.paths import component_names
+from vmsim.parameters.entries import component_names
 from vmsim.views import View, Viewable, brief
 
 

@@ -11,6 +11,7 @@ from jax import Array
 from vmsim.dynamics.motion import evaluate
 from vmsim.dynamics.outputs import observe
 from vmsim.effectors.thruster import Thruster
+from vmsim.environment.bodies import constant
 from vmsim.environment.gravity import PointGravity
 from vmsim.maths.vectors import apply, cross, divide, norm
 from vmsim.simulation.scenario import Scenario, build_model
@@ -45,7 +46,10 @@ def gravity_gradient_scale(scenario: Scenario) -> Array:
 def _all_lit(scenario: Scenario) -> Scenario:
     check_ready(scenario)
     engines = [name for name, e in scenario.effectors.items() if isinstance(e, Thruster)]
-    return scenario.set({f"{name}.burns": None for name in engines})
+    changes = {f"{name}.{key}": None for name in engines for key in ("burns", "lag", "curve")}
+    curves = ((name, scenario.get(f"{name}.curve")) for name in engines)
+    peaks = {f"{name}.thrust": curve[:, 1].max() for name, curve in curves if curve is not None}
+    return scenario.set(changes | peaks)
 
 
 @eqx.filter_jit
@@ -69,5 +73,5 @@ def _start(scenario: Scenario) -> _Start:
     if isinstance(model.gravity, PointGravity):
         radius = norm(state.position + apply(snapshot.dcm_NB, snapshot.center()))
         least, _, most = jnp.linalg.eigvalsh(snapshot.inertia())
-        scale = 3 * model.gravity.mu / radius**3 * divide(most - least, most)
+        scale = 3 * constant(model.gravity, "mu") / radius**3 * divide(most - least, most)
     return _Start(flows, wrench[3:] - cross(snapshot.center(), wrench[:3]), scale)

@@ -1,20 +1,10 @@
 """The mechanical equivalent of a settled liquid's first slosh mode."""
 
 import math
-from typing import Any, NamedTuple
+from typing import Any
 
+from vmsim.effectors.slosh import SloshParameters
 from vmsim.parameters.specs import Number, Setting, read_argument
-
-
-class SloshParameters(NamedTuple):
-    """A pendulum takes the mass, length and damping; a spring mass has the stiffness instead."""
-
-    mass: Any
-    length: Any
-    frequency: Any
-    """In rad/s, in a tank that is held still."""
-    stiffness: Any
-    damping: Any
 
 
 def slosh_parameters(

@@ -14,7 +14,7 @@ import psutil
 
 from vmsim.errors import InputError, Problem
 from vmsim.runtime import require_64_bits
-from vmsim.simulation.failures import Verdict, explain
+from vmsim.simulation.failures import Verdict, explain, warnings_of
 from vmsim.simulation.scenario import Scenario
 from vmsim.simulation.simulate import run_with_verdict, shapes_of, simulate
 from vmsim.simulation.status import Status
@@ -89,10 +89,8 @@ class Job:
                 values[name][finished] = np.asarray(output.value)[finished]
         else:
             self._keep_each(jax.device_get(trajectories), finished, values)
-        reasons = [
-            "" if good else explain(jax.tree.map(operator.itemgetter(lane), verdicts))
-            for lane, good in enumerate(finished)
-        ]
+        each = (jax.tree.map(operator.itemgetter(lane), verdicts) for lane in range(self.lanes))
+        reasons = [explain(v) if v.status else " ".join(warnings_of(v)) for v in each]
         return Chunk(values, verdicts.status.astype(np.int8), np.array(reasons))
 
     def _keep(self, trajectory: Trajectory) -> Any:

@@ -8,8 +8,8 @@ import xarray as xr
 
 import vmsim
 from vmsim.errors import InputError, Problem, suggest
+from vmsim.parameters.entries import entry_paths
 from vmsim.parameters.specs import Number, read_argument
-from vmsim.simulation.paths import entry_paths
 from vmsim.simulation.trajectory import UnknownOutputError
 
 FORMAT = 1

@@ -14,9 +14,9 @@ import xarray as xr
 from scipy.linalg import block_diag
 
 from vmsim.errors import InputError, Problem
+from vmsim.parameters.entries import entry_paths
 from vmsim.parameters.specs import Choice, read_argument
 from vmsim.simulation.failures import raise_if_failed
-from vmsim.simulation.paths import entry_paths
 from vmsim.simulation.scenario import Scenario
 from vmsim.simulation.simulate import shapes_of
 from vmsim.studies.datasets import at_time, labelled, pick, require_single, stamp, variable

@@ -104,6 +104,11 @@ def sweep(
             f"The first is run {failed[0]}: {results.reason[failed[0]]}",
             stacklevel=2,
         )
+    if len(warned := np.flatnonzero((results.status == 0) & (results.reason != ""))):
+        first = f"The first is run {warned[0]}: {results.reason[warned[0]]}"
+        warnings.warn(
+            f"{len(warned):,} of {plan.runs:,} runs have a warning. {first}", stacklevel=2
+        )
     return results.dataset()
 
 

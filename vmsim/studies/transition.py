@@ -15,9 +15,9 @@ from vmsim.dynamics.model import Held, Model, Moving, VehicleState
 from vmsim.dynamics.vehicle import Vehicle
 from vmsim.maths.rotations import conjugate, multiply, quaternion_rate
 from vmsim.maths.vectors import dot
+from vmsim.parameters.entries import entry_paths
 from vmsim.simulation.failures import Verdict, judge, raise_if_failed
 from vmsim.simulation.integrate import integrate
-from vmsim.simulation.paths import entry_paths
 from vmsim.simulation.scenario import Scenario, build_model
 from vmsim.studies.datasets import variable
 from vmsim.studies.targets import check_plain

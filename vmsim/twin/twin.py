@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from vmsim.dynamics.effector import Output
+from vmsim.environment.bodies import constant
 from vmsim.environment.gravity import PointGravity
 from vmsim.errors import InputError, Problem, SimulationError
 from vmsim.files.atomic import write_text
@@ -77,7 +78,7 @@ def _build_system(scenario: Scenario, mjcf: str, bob_inertia: float | None) -> T
         mjx.put_model(model),
         fill_tables(scenario, model, bob_inertia),
         origin=scenario.initial.position if scenario.hub.fixed else None,
-        mu=gravity and gravity.mu,
+        mu=gravity and constant(gravity, "mu"),
         applied=gravity and gravity.applied,
         places=find_places(scenario, model),
     )

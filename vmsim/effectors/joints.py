@@ -1,0 +1,177 @@
+"""Rigid bodies on hinges and slides. They mount on each other to any depth."""
+
+import abc
+from collections.abc import Iterator, Mapping
+from typing import Any, ClassVar, NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from vmsim.dynamics.effector import AbstractEffector, Body, Now, Output, State
+from vmsim.dynamics.kinematics import parallel_axis
+from vmsim.errors import Problem
+from vmsim.maths.rotations import rotation_about
+from vmsim.maths.vectors import divide
+from vmsim.parameters import fields
+from vmsim.parameters.fields import Value
+
+
+class Solid(NamedTuple):
+    """A body's mass, its center from the joint, and its inertia about that center."""
+
+    mass: Any
+    com: Any
+    inertia: Any
+
+
+class AbstractJoint(AbstractEffector):
+    """One coordinate, with a spring, a damper and a motor. At zero its frame is parallel to the parent's."""
+
+    position: Value = fields.vector("m", "Of the joint, in the parent")
+    axis: Value = fields.direction("Of the joint")
+
+    names: ClassVar[tuple[str, str]] = ("angle", "torque")
+    """Of the fields that hold its coordinate and its motor's effort."""
+
+    @abc.abstractmethod
+    def solid(self) -> Solid: ...
+
+    @property
+    def slides(self) -> bool:
+        return self.names[0] == "displacement"
+
+    def given(self, name: str) -> Any:
+        """A joint's field, or zero if this kind has none."""
+        return getattr(self, name, 0.0)
+
+    def motor(self, now: Now) -> Any:
+        return self.given(self.names[1])
+
+    def problems_among(
+        self, name: str, effectors: Mapping[str, AbstractEffector]
+    ) -> Iterator[Problem]:
+        mass, com, inertia = self.solid()
+        arm = np.cross(self.axis, com)
+        moving = mass if self.slides else self.axis @ inertia @ self.axis + mass * arm @ arm
+        driven = any(getattr(self, key, None) is not None for key in ("motion", "acceleration"))
+        if moving <= 0 and not driven and all(e.parent != name for e in effectors.values()):
+            remedy = "Give a mass." if self.slides else "Give an inertia, or a center off the axis."
+            yield Problem("mass", f"leaves the joint nothing to move. {remedy}", mass)
+
+    def initial_state(self) -> State:
+        return State(q=self.given(self.names[0]), u=self.given("rate"))
+
+    def bodies(self, now: Now) -> Body:
+        mass, com, inertia = self.solid()
+        moments = inertia + parallel_axis(mass * com, com), mass * com
+        if self.slides:
+            return Body(mass, self.position + now.q * self.axis, None, *moments)
+        return Body(mass, self.position, rotation_about(self.axis, now.q[0]), *moments)
+
+    def potential(self, now: Now) -> Array:
+        return self.given("stiffness") * now.q**2 / 2
+
+    def forces(self, now: Now) -> Array:
+        return self.motor(now) - self.given("damping") * now.u
+
+    def outputs(self, now: Now) -> dict[str, Any]:
+        unit, effort = ("m", "N") if self.slides else ("rad", "N m")
+        return {
+            self.names[0]: Output(now.q[0], unit),
+            "rate": Output(now.u[0], f"{unit}/s"),
+            "effort": Output(
+                self.motor(now) + (0.0 if now.drive is None else now.drive[0]), effort
+            ),
+        }
+
+
+class AbstractJointedBody(AbstractJoint):
+    """Any rigid body, whose motion may also be prescribed."""
+
+    mass: Value = fields.number("kg", "Of the body", default=0.0, at_least=0)
+    inertia: Value = fields.inertia("About its own center of mass")
+    com: Value = fields.vector("m", "Its center of mass, from the joint")
+
+    def solid(self) -> Solid:
+        return Solid(self.mass, self.com, self.inertia)
+
+    def problems(self) -> Iterator[Problem]:
+        if (motion := self.given("motion")) is None:
+            return
+        if self.given("acceleration") is not None:
+            yield Problem("motion", "is given beside an acceleration. Remove one of them.")
+        if self.given("rate"):
+            yield Problem(
+                "rate",
+                "is not zero, but a motion starts at rest. Leave it out.",
+                self.given("rate"),
+            )
+        times, values = np.r_[[[0.0, self.given(self.names[0])]], motion].T
+        if ((np.diff(times) == 0) & (np.diff(values) != 0)).any():
+            reason = (
+                f"jumps. Allow time between values, and start from the initial {self.names[0]}."
+            )
+            yield Problem("motion", reason, motion)
+
+    def initial_state(self) -> State:
+        held = {} if self.given("motion") is None else {"points_passed": 0}
+        return super().initial_state()._replace(held=held)
+
+    def next_switch(self, now: Now) -> Array | None:
+        motion = self.given("motion")
+        return (
+            None if motion is None else jnp.append(motion[:, 0], jnp.inf)[now.held["points_passed"]]
+        )
+
+    def switch(self, now: Now) -> State:
+        """It is at rest on a waypoint, and setting that drops the solver's error in the move."""
+        passed = now.held["points_passed"]
+        return State(q=self.given("motion")[passed, 1], u=0.0, held={"points_passed": passed + 1})
+
+    def prescribed(self, now: Now) -> Any:
+        if (motion := self.given("motion")) is None:
+            return self.given("acceleration")
+        rows = jnp.concatenate([jnp.array([[0.0, self.given(self.names[0])]]), motion])
+        passed = now.held["points_passed"]
+        piece = jnp.minimum(passed, len(motion) - 1)
+        start, (duration, change) = rows[piece, 0], rows[piece + 1] - rows[piece]
+        s = divide(now.time - start, duration)
+        # The move of least jerk, 10 s^3 - 15 s^4 + 6 s^5, which starts and ends without a jolt.
+        return jnp.where(
+            passed == piece, divide(60 * change, duration**2) * s * (1 - s) * (1 - 2 * s), 0.0
+        )
+
+
+class HingedBody(AbstractJointedBody):
+    """A rigid body that turns about an axis."""
+
+    stiffness: Value = fields.number("N m/rad", "Toward zero", default=0.0, at_least=0)
+    damping: Value = fields.number("N m s/rad", "Of the hinge", default=0.0, at_least=0)
+    angle: Value = fields.number("rad", "At the start", default=0.0)
+    rate: Value = fields.number("rad/s", "At the start", default=0.0)
+    torque: Value = fields.number("N m", "Of its motor", default=0.0, input=True)
+    motion: Value = fields.history(
+        "rad", "[time, angle] rows that it is moved through, resting at each"
+    )
+    acceleration: Value = fields.number(
+        "rad/s^2", "Prescribed; 0 keeps its rate", default=None, input=True
+    )
+
+
+class SlidingBody(AbstractJointedBody):
+    """A rigid body that slides along an axis."""
+
+    stiffness: Value = fields.number("N/m", "Toward zero", default=0.0, at_least=0)
+    damping: Value = fields.number("N s/m", "Of the slide", default=0.0, at_least=0)
+    displacement: Value = fields.number("m", "At the start", default=0.0)
+    rate: Value = fields.number("m/s", "At the start", default=0.0)
+    force: Value = fields.number("N", "Of its motor", default=0.0, input=True)
+    motion: Value = fields.history(
+        "m", "[time, displacement] rows that it is moved through, resting at each"
+    )
+    acceleration: Value = fields.number(
+        "m/s^2", "Prescribed; 0 keeps its rate", default=None, input=True
+    )
+
+    names: ClassVar[tuple[str, str]] = ("displacement", "force")

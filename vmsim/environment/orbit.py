@@ -1,0 +1,69 @@
+"""An initial state from orbital elements."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from jax import Array
+
+from vmsim.environment.bodies import constant
+from vmsim.environment.gravity import PointGravity
+from vmsim.errors import Problem
+from vmsim.maths.orbits import Elements, state_from_elements
+from vmsim.parameters import fields
+from vmsim.parameters.component import AbstractComponent
+from vmsim.parameters.fields import Value
+
+
+class Orbit(AbstractComponent):
+    """The osculating orbit of the system's center of mass at time zero."""
+
+    semi_major_axis: Value = fields.number("m", "Negative for a hyperbola", default=None)
+    altitude: Value = fields.number("m", "Of the periapsis, in place of the axis", default=None)
+    eccentricity: Value = fields.number("", "Anything but 1", default=0.0, at_least=0)
+    inclination: Value = fields.number("rad", "From the inertial x-y plane", default=0.0)
+    ascending_node: Value = fields.number("rad", "From the inertial x axis", default=0.0)
+    argument_of_periapsis: Value = fields.number("rad", "From the node", default=0.0)
+    true_anomaly: Value = fields.number("rad", "From the periapsis", default=0.0)
+
+    def problems(self) -> Iterator[Problem]:
+        e, axis = self.eccentricity, self.semi_major_axis
+        if (axis is None) == (self.altitude is None):
+            yield Problem(
+                "semi_major_axis", "or altitude gives the size. Give exactly one of them."
+            )
+        elif e == 1 or (axis is not None and axis * (1 - e) <= 0):
+            reason = (
+                "fits no orbit. Give less than 1 with a positive axis, or more with a negative one."
+            )
+            yield Problem("eccentricity", reason, e)
+        elif 1 + e * np.cos(self.true_anomaly) <= 0:
+            reason = "is beyond the hyperbola's asymptotes. Give a smaller angle."
+            yield Problem("true_anomaly", reason, self.true_anomaly)
+
+    def problems_about(self, gravity: Any) -> Iterator[Problem]:
+        if not isinstance(gravity, PointGravity):
+            yield Problem("orbit", 'needs a central body. Add [gravity] with type = "point".')
+        elif self.altitude is not None and constant(gravity, "radius") is None:
+            reason = "needs the central body's size. Give gravity.body or gravity.radius."
+            yield Problem("orbit.altitude", reason, self.altitude)
+        else:
+            e = self.eccentricity
+            distance = self._axis(gravity) * (1 - e**2) / (1 + e * np.cos(self.true_anomaly))
+            if fault := gravity.fault_at(np.array([max(distance, 0), 0, 0])):
+                yield Problem("orbit", f"starts {distance:g} m from the center, which {fault}")
+
+    def state(self, gravity: PointGravity) -> tuple[Array, Array]:
+        angles = (
+            self.inclination,
+            self.ascending_node,
+            self.argument_of_periapsis,
+            self.true_anomaly,
+        )
+        elements = Elements(self._axis(gravity), self.eccentricity, *angles)
+        return state_from_elements(elements, constant(gravity, "mu"))
+
+    def _axis(self, gravity: PointGravity) -> Any:
+        if self.altitude is None:
+            return self.semi_major_axis
+        return (constant(gravity, "radius") + self.altitude) / (1 - self.eccentricity)
