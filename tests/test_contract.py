@@ -10,7 +10,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from vehicles import ROOT, central_difference, stirred
+from vehicles import ROOT, central_difference, stirred, with_origin_moved
 
 import vmsim as vm
 
@@ -104,17 +104,7 @@ def test_a_file_gives_back_every_bit(tmp_path):
 
 
 def test_the_motion_does_not_depend_on_the_hubs_origin():
-    shift, start = np.array([0.7, -1.1, 0.4]), SCENARIO.initial
-    turn = vm.rotation_matrix(start.attitude)
-    places = [p for p in PARAMETERS if p.endswith((".position", ".com", ".hinge"))]
-    moved = SCENARIO.set(
-        {path: PARAMETERS[path] - shift for path in places}
-        | {
-            "initial.position": start.position + turn @ shift,
-            "initial.velocity": start.velocity + turn @ np.cross(start.omega, shift),
-        }
-    )
-    a, b = vm.simulate(SCENARIO), vm.simulate(moved)
+    a, b = vm.simulate(SCENARIO), vm.simulate(with_origin_moved(SCENARIO))
     for name in set(a) - {"hub.position", "hub.velocity", "hub.acceleration"}:
         np.testing.assert_allclose(a[name], b[name], atol=1e-7, rtol=1e-8, err_msg=name)
 

@@ -89,6 +89,22 @@ def stirred(seed=0):
     )
 
 
+def with_origin_moved(scenario):
+    """The same vehicle in the same motion, described from another point of the hub."""
+    shift, start = np.array([0.7, -1.1, 0.4]), scenario.initial
+    turn = vm.rotation_matrix(start.attitude)
+    changes = {
+        "hub.com": scenario.hub.com - shift,
+        "initial.position": start.position + turn @ shift,
+        "initial.velocity": start.velocity + turn @ np.cross(start.omega, shift),
+    }
+    for name, effector in scenario.effectors.items():
+        for key in ("position", "hinge"):
+            if effector.parent is None and hasattr(effector, key):
+                changes[f"{name}.{key}"] = getattr(effector, key) - shift
+    return scenario.set(changes)
+
+
 def central_difference(function, value, step):
     """Of fourth order."""
     near, far = (function(value + h) - function(value - h) for h in (step, 2 * step))

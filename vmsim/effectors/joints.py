@@ -42,7 +42,7 @@ class AbstractJoint(AbstractEffector):
         return self.names[0] == "displacement"
 
     def given(self, name: str) -> Any:
-        """A joint's field, or zero if this kind has none."""
+        """A field's value, or zero if this kind of joint has none."""
         return getattr(self, name, 0.0)
 
     def motor(self, now: Now) -> Any:

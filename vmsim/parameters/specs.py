@@ -3,6 +3,7 @@
 Ranges are checked on concrete values. A traced value has only its shape checked.
 """
 
+import itertools
 import math
 from dataclasses import dataclass
 from typing import Any
@@ -216,7 +217,7 @@ class History(Number):
 
     def check(self, array: np.ndarray) -> None:
         times = np.append(0.0, array[:, 0])
-        for before, time in zip(times, times[1:], strict=False):
+        for before, time in itertools.pairwise(times):
             if time < before:
                 raise BadValueError(
                     f"goes back from {before:g} s to {time:g} s. List the times in order, from 0."

@@ -17,6 +17,8 @@ _DIFFERENCE_TITLES = {
     "attitude": "Attitude",
     "pendulum": "Pendulum direction",
     "spring_masses": "Spring-mass displacement",
+    "hinges": "Hinge angles",
+    "slides": "Slide displacements",
 }
 
 
@@ -41,13 +43,22 @@ def history_panels(trajectory: Trajectory, like: Trajectory | None = None) -> di
         change = _by_axis(velocity - velocity[0])
         panels["velocity"] = Panel("Velocity of the center of mass", "Change (m/s)", change)
     masses = {name: np.asarray(trajectory[f"{name}.mass"]) for name in _having(like, "mass", "kg")}
+    # A body that turns round and round would flatten the others, and its rate says more.
+    hinges = _having(like, "angle", "rad")
+    wheels = [n for n in hinges if np.ptp(like[f"{n}.angle"]) > 4 * np.pi and f"{n}.rate" in like]
+    angles = {n: np.degrees(trajectory[f"{n}.angle"]) for n in hinges if n not in wheels}
+    spins = {name: np.asarray(trajectory[f"{name}.rate"]) for name in wheels}
     mrp = jax.jit(mrp_from_quaternion)(trajectory["hub.attitude"])
     panels |= {
         "masses": Panel("Propellant", "Mass (kg)", masses),
         "rates": Panel("Body rates", "Rate (deg/s)", _by_axis(np.degrees(trajectory["hub.omega"]))),
         "attitude": Panel("Attitude", "Modified Rodrigues parameter", _by_axis(np.asarray(mrp))),
         "pendulum": Panel("Pendulum", "Unit vector along the rod", _swings(trajectory, like)),
-        "spring_masses": Panel("Spring masses", "Displacement (mm)", _slides(trajectory, like)),
+        "spring_masses": Panel(
+            "Spring masses and slides", "Displacement (mm)", _slides(trajectory, like)
+        ),
+        "hinges": Panel("Hinges", "Angle (deg)", angles),
+        "wheels": Panel("Wheels", "Rate (rad/s)", spins),
     }
     return {name: panel for name, panel in panels.items() if panel.curves}
 

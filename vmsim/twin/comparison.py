@@ -6,6 +6,7 @@ from typing import Any
 import jax
 import numpy as np
 
+from vmsim.effectors.joints import SlidingBody
 from vmsim.effectors.slosh import SphericalPendulum, SpringMass
 from vmsim.environment.gravity import PointGravity
 from vmsim.maths.rotations import angle_between
@@ -22,6 +23,8 @@ UNITS = {
     "masses": "kg",
     "pendulum": "rad",
     "spring_masses": "m",
+    "hinges": "rad",
+    "slides": "m",
     "semi_major_axis": "m",
 }
 _NEAR_POLE = np.radians(80)
@@ -86,9 +89,11 @@ def differences(scenario: Scenario, a: Trajectory, b: Trajectory) -> dict[str, n
         "attitude": [jax.jit(angle_between)(a["hub.attitude"], b["hub.attitude"])],
         "rate": [gap("hub.omega")],
         "position": [gap("hub.position")],
-        "masses": [gap(name) for name in b if name.endswith(".mass")],
+        "masses": [gap(name) for name in b if name.endswith(".mass") and name in a],
         "pendulum": [2 * np.arcsin(np.minimum(chord / 2, 1)) for chord in chords],
         "spring_masses": [gap(f"{name}.displacement") for name in named(SpringMass)],
+        "hinges": [gap(name) for name in b if name.endswith(".angle")],
+        "slides": [gap(f"{name}.displacement") for name in named(SlidingBody)],
         "semi_major_axis": [gap(name) for name in b if name == "orbit.semi_major_axis"],
     }
     return {name: np.max(gaps, axis=0) for name, gaps in groups.items() if gaps}

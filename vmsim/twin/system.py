@@ -11,7 +11,8 @@ from jax import Array
 
 from vmsim.dynamics.effector import Output
 from vmsim.dynamics.system import AbstractSystem
-from vmsim.effectors.slosh import FADING_SHARE, LEAST_SHARE, SphericalPendulum, SpringMass
+from vmsim.effectors.slosh import FADING_SHARE, LEAST_SHARE
+from vmsim.twin import tanks
 from vmsim.twin.backend import mjx
 from vmsim.twin.tables import Place, Tables
 
@@ -34,6 +35,8 @@ class TwinSystem(AbstractSystem):
     origin: Any
     """Of a fixed hub; None for a free one."""
     mu: Any
+    oblateness: Any
+    """J2 times the square of the radius, or None."""
     applied: str | None = eqx.field(static=True)
     """Where point gravity acts; None without it."""
     places: tuple[Place, ...] = eqx.field(static=True)
@@ -96,11 +99,12 @@ class TwinSystem(AbstractSystem):
             outputs["orbit.semi_major_axis"] = Output(-self.mu / (2 * energy), "m")
         for name, kind, body, qpos, dof in self.places:
             outputs[f"{name}.mass"] = Output(mass[body], "kg")
-            if kind is SpringMass:
-                outputs[f"{name}.displacement"] = Output(state.qpos[qpos], "m")
-                outputs[f"{name}.rate"] = Output(state.qvel[dof], "m/s")
-            if kind is SphericalPendulum:
-                outputs[f"{name}.direction"] = Output(data.xmat[1].T @ data.xmat[body][:, 0])
+            if unit := {"displacement": "m", "angle": "rad"}.get(kind):
+                outputs[f"{name}.{kind}"] = Output(state.qpos[qpos], unit)
+                outputs[f"{name}.rate"] = Output(state.qvel[dof], f"{unit}/s")
+            if kind == "pendulum":
+                parent = data.xmat[self.model.body_parentid[body]]
+                outputs[f"{name}.direction"] = Output(parent.T @ data.xmat[body][:, 0])
                 outputs[f"{name}.theta"] = Output(state.qpos[qpos + 1], "rad")
         return outputs
 
@@ -138,11 +142,20 @@ class TwinSystem(AbstractSystem):
         fade = jnp.minimum(share / FADING_SHARE, 1.0)
         damping = model.dof_damping * fade[np.asarray(model.dof_bodyid)]
         for place in self.places:
-            if place.kind is SphericalPendulum:
+            if place.kind == "pendulum":
                 damping = damping.at[place.dof].multiply(jnp.cos(state.qpos[place.qpos + 1]) ** 2)
+        centers, inertia = model.body_ipos, share[:, None] * t.inertia
+        for body, (tank, full) in t.shapes.items():
+            mass = share[body] * t.mass[body]
+            height, moments = tanks.shape(tank, mass / full)
+            centers, inertia = (
+                centers.at[body].set(height * tank.axis),
+                inertia.at[body].set(mass * moments),
+            )
         return model.replace(
             body_mass=share * t.mass,
-            body_inertia=share[:, None] * t.inertia,
+            body_ipos=centers,
+            body_inertia=inertia,
             body_subtreemass=t.subtree @ (share * t.mass),
             jnt_stiffness=model.jnt_stiffness * fade[np.asarray(model.jnt_bodyid)],
             dof_damping=damping,
@@ -153,9 +166,15 @@ class TwinSystem(AbstractSystem):
         points = position + (data.subtree_com[1:2] if self.applied == "center" else data.xipos)
         distance = jnp.linalg.norm(points, axis=1, keepdims=True)
         force = -self.mu * model.body_mass[:, None] * points / distance**3
+        if self.oblateness is not None:
+            force -= model.body_mass[:, None] * jax.vmap(jax.grad(self._j2_potential))(points)
         torque = jnp.zeros_like(force)
         if self.applied == "distributed":
             principal = jnp.einsum("bji,bj->bi", data.ximat, points)
             twist = 3 * self.mu / distance**5 * jnp.cross(principal, model.body_inertia * principal)
             torque = jnp.einsum("bij,bj->bi", data.ximat, twist)
         return jnp.concatenate([force, torque], 1)
+
+    def _j2_potential(self, point: Array) -> Array:
+        distance = jnp.linalg.norm(point)
+        return self.mu * self.oblateness * (3 * (point[2] / distance) ** 2 - 1) / (2 * distance**3)

@@ -4,11 +4,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from vmsim.effectors.joints import AbstractJoint
 from vmsim.effectors.slosh import SphericalPendulum, SpringMass
 from vmsim.effectors.tank import Tank
 from vmsim.effectors.thruster import STANDARD_GRAVITY, Thruster
 from vmsim.simulation.scenario import Scenario
-from vmsim.twin.mjcf import body_name, principal_moments
+from vmsim.twin.mjcf import body_name, inertial, load_of
+from vmsim.twin.tanks import capacity
 
 
 class Tables(NamedTuple):
@@ -27,6 +29,8 @@ class Tables(NamedTuple):
     """(tank, actuator): 1 where the tank feeds it."""
     edges: Any
     """(actuator, edge): the times at which it lights and cuts off in turn, then infinity."""
+    shapes: Any
+    """By body: each tank whose shape changes as it drains, and its capacity."""
     qpos: Any
     qvel: Any
     ctrl: Any
@@ -36,7 +40,8 @@ class Place(NamedTuple):
     """Where an effector with mass is in MuJoCo's arrays."""
 
     name: str
-    kind: type
+    kind: str
+    """One of "tank", "pendulum", "displacement" and "angle"."""
     body: int
     qpos: int
     dof: int
@@ -49,11 +54,15 @@ def tank_names(scenario: Scenario) -> tuple[str, ...]:
 def find_places(scenario: Scenario, model: Any) -> tuple[Place, ...]:
     places = []
     for name, effector in scenario.effectors.items():
-        if isinstance(effector, Tank | SpringMass | SphericalPendulum):
+        if isinstance(effector, Tank | SpringMass | SphericalPendulum | AbstractJoint):
+            kinds = {Tank: "tank", SphericalPendulum: "pendulum", SpringMass: "displacement"}
+            kind = (
+                effector.names[0] if isinstance(effector, AbstractJoint) else kinds[type(effector)]
+            )
             body = model.body(body_name(name)).id
             joint = model.body_jntadr[body]
             qpos = int(model.jnt_qposadr[joint]) if joint >= 0 else -1
-            places.append(Place(name, type(effector), body, qpos, int(model.body_dofadr[body])))
+            places.append(Place(name, kind, body, qpos, int(model.body_dofadr[body])))
     return tuple(places)
 
 
@@ -61,14 +70,15 @@ def fill_tables(scenario: Scenario, model: Any, bob_inertia: float | None) -> Ta
     tanks: tuple[str, ...] = tank_names(scenario)
     effectors: dict[str, Any] = dict(scenario.effectors)
     mass, inertia = np.zeros(model.nbody), np.zeros((model.nbody, 3))
-    mass[1], inertia[1] = scenario.hub.mass, np.linalg.eigvalsh(scenario.hub.inertia)
-    holds = np.zeros((len(tanks), model.nbody))
-    for place in find_places(scenario, model):
-        effector = effectors[place.name]
-        mass[place.body] = effector.mass
-        inertia[place.body] = principal_moments(effector, bob_inertia)
-        if (tank := place.name if place.kind is Tank else effector.tank) is not None:
-            holds[tanks.index(tank), place.body] = 1
+    mass[1], _, inertia[1], _ = inertial("hub", scenario, bob_inertia)
+    holds, shapes = np.zeros((len(tanks), model.nbody)), {}
+    for name, kind, body, *_ in find_places(scenario, model):
+        effector = effectors[name]
+        mass[body], _, inertia[body], _ = inertial(name, scenario, bob_inertia)
+        for tank in (name,) if kind == "tank" else effector.tank_names():
+            holds[tanks.index(tank), body] = 1
+        if kind == "tank" and effector.model != "constant_volume" and effector.mass > 0:
+            shapes[body] = effector, np.float64(capacity(effector, load_of(name, scenario)))
 
     subtree = np.eye(model.nbody)
     for body in range(model.nbody - 1, 0, -1):
@@ -79,9 +89,9 @@ def fill_tables(scenario: Scenario, model: Any, bob_inertia: float | None) -> Ta
     for index in range(model.nu):
         load = effectors[model.actuator(index).name]
         is_engine = isinstance(load, Thruster)
-        if is_engine:
-            feeds[tanks.index(load.tank), index] = 1
-            draws[tanks.index(load.tank), index] = load.thrust / (load.isp * STANDARD_GRAVITY)
+        for tank, share in zip(load.tank_names(), load.shares() if is_engine else (), strict=True):
+            feeds[tanks.index(tank), index] = 1
+            draws[tanks.index(tank), index] = share * load.thrust / (load.isp * STANDARD_GRAVITY)
         times.append(np.ravel(load.burns) if is_engine and load.burns is not None else [0.0])
     edges = np.full((model.nu, 1 + max(map(len, times), default=0)), np.inf)
     for row, own in zip(edges, times, strict=True):
@@ -90,4 +100,4 @@ def fill_tables(scenario: Scenario, model: Any, bob_inertia: float | None) -> Ta
     leak = np.array([effectors[tank].leak for tank in tanks], float)
     key = model.key("initial")
     start = (np.array(values) for values in (key.qpos, key.qvel, key.ctrl))
-    return Tables(mass, inertia, holds, subtree, leak, draws, feeds, edges, *start)
+    return Tables(mass, inertia, holds, subtree, leak, draws, feeds, edges, shapes, *start)

@@ -17,12 +17,13 @@ from vmsim.maths.tracing import is_traced
 from vmsim.parameters.specs import Number, read_argument
 from vmsim.simulation.integrate import integrate
 from vmsim.simulation.run import Run
-from vmsim.simulation.scenario import Scenario
+from vmsim.simulation.scenario import Scenario, build_model
 from vmsim.simulation.simulate import check_ready
 from vmsim.simulation.status import Status
 from vmsim.simulation.trajectory import Trajectory
 from vmsim.twin.backend import mjx, mujoco
-from vmsim.twin.mjcf import to_mjcf, unrepresentable
+from vmsim.twin.limits import unrepresentable
+from vmsim.twin.mjcf import to_mjcf
 from vmsim.twin.system import TwinSystem
 from vmsim.twin.tables import fill_tables, find_places, tank_names
 
@@ -44,6 +45,9 @@ class Twin:
         if bob_inertia is not None:
             spec = Number(unit="kg m^2", at_least=0)
             bob_inertia = float(read_argument("bob_inertia", bob_inertia, spec))
+        if scenario.orbit is not None:
+            start = eqx.filter_jit(lambda scenario: build_model(scenario).initial)(scenario)
+            scenario = scenario.replace(orbit=None, initial=jax.device_get(start))
         self.scenario = scenario = jax.device_get(scenario)
         self.mjcf = to_mjcf(scenario, bob_inertia)
         """The model as MJCF text, with the initial state in the keyframe "initial"."""
@@ -79,6 +83,9 @@ def _build_system(scenario: Scenario, mjcf: str, bob_inertia: float | None) -> T
         fill_tables(scenario, model, bob_inertia),
         origin=scenario.initial.position if scenario.hub.fixed else None,
         mu=gravity and constant(gravity, "mu"),
+        oblateness=constant(gravity, "j2") * constant(gravity, "radius") ** 2
+        if gravity and gravity.has_j2
+        else None,
         applied=gravity and gravity.applied,
         places=find_places(scenario, model),
     )

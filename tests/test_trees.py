@@ -1,0 +1,175 @@
+"""Seeded random trees: against MJX, under the audit, and with the hub's origin moved."""
+
+import jax
+import numpy as np
+import pytest
+from vehicles import central_difference, with_origin_moved
+
+import vmsim as vm
+
+
+def tree(seed):
+    random = np.random.default_rng(seed)
+
+    def vector(scale=0.4):
+        return scale * random.normal(size=3)
+
+    def body(kind, parent, **start):
+        turn = np.linalg.qr(random.normal(size=(3, 3)))[0]
+        inertia = turn @ np.diag(random.uniform(0.2, 0.39, 3)) @ turn.T
+        numbers = dict(
+            zip(("mass", "stiffness", "damping", "rate"), random.uniform(0.3, 3, 4), strict=True)
+        )
+        return kind(
+            parent=parent,
+            inertia=inertia,
+            com=vector(),
+            position=vector(),
+            axis=vector(),
+            **numbers,
+            **start,
+        )
+
+    def tank(model, parent):
+        return vm.Tank(
+            model=model,
+            parent=parent,
+            mass=3,
+            capacity=4,
+            radius=0.3,
+            length=0.5,
+            position=vector(),
+            axis=vector(),
+        )
+
+    engine = {"thrust": 9, "isp": 1, "exit_radius": 0.1, "gimbal": [0.1, -0.2], "gimbal_arm": 0.2}
+    return vm.Scenario(
+        run=vm.Run(duration=1, sample=0.25, step=0.002),
+        hub=vm.Hub(mass=20, inertia=[5, 6, 8], com=vector()),
+        initial=vm.Initial(
+            position=[9, 20, 15], velocity=vector(), attitude=random.normal(size=4), omega=vector()
+        ),
+        gravity=vm.PointGravity(mu=3000, radius=20, j2=0.05, applied="distributed"),
+        effectors={
+            "a": body(vm.HingedBody, None, angle=0.3, torque=0.5),
+            "b": body(vm.HingedBody, None, angle=-0.2),
+            "c": body(vm.SlidingBody, "b", displacement=0.1, force=1),
+            "d": body(vm.HingedBody, "c", angle=1),
+            "fuel": tank("emptying", "a"),
+            "oxidizer": tank("centrifugal_burn", "d"),
+            "engine": vm.Thruster(
+                parent="c",
+                tank=["fuel", "oxidizer"],
+                mixture=[1, 2],
+                position=vector(),
+                direction=vector(),
+                **engine,
+            ),
+        },
+    )
+
+
+def open_system(scenario):
+    return scenario.set({"run.mass_flow": "momentum"})
+
+
+def test_a_tree_agrees_with_mjx():
+    ours, theirs = vm.simulate(tree(0)), vm.Twin(tree(0)).simulate()
+    assert {"d.angle", "c.rate", "hub.omega_rate"} < set(theirs)
+    for name in set(ours) & set(theirs):
+        np.testing.assert_allclose(ours[name], theirs[name], 1e-10, 1e-10, err_msg=name)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_an_open_tree_passes_the_audit(seed):
+    errors = vm.audit(open_system(tree(seed))).errors
+    assert max(errors[name] for name in ("power", "force", "torque")) < 1e-12
+    assert max(errors.values()) < 1e-8
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(
+    "convention", [lambda same: same, open_system], ids=["instantaneous", "momentum"]
+)
+def test_moving_the_hubs_origin_changes_no_motion(convention, seed):
+    scenario = convention(tree(seed))
+    a, b = vm.simulate(scenario), vm.simulate(with_origin_moved(scenario))
+    for name in set(a) - {"hub.position", "hub.velocity", "hub.acceleration"}:
+        np.testing.assert_allclose(a[name], b[name], atol=1e-8, rtol=1e-8, err_msg=name)
+
+
+def test_an_open_system_does_not_depend_on_the_observers_speed():
+    still = open_system(tree(0)).set({"gravity.mu": 1e-30})
+    a, b = vm.simulate(still), vm.simulate(still.set({"initial.velocity": [300, 0, 0]}))
+    np.testing.assert_allclose(a["d.rate"], b["d.rate"], atol=1e-11)
+    assert (
+        np.abs(a["d.rate"] - vm.simulate(tree(0).set({"gravity.mu": 1e-30}))["d.rate"]).max() > 0.01
+    )
+
+
+def every_other_effector():
+    air = {"density": 0.1, "scale_height": 9, "radius": 20, "spin": 0.1}
+    cylinder = {"shape": "cylinder", "length": 0.6, "baffles": [0.1, 0.25], "baffle_width": 0.03}
+    engine = {
+        "isp": 2,
+        "direction": [0.1, 0, 1],
+        "position": [0, 0.1, -1],
+        "lag": 0.1,
+        "blowdown_ratio": 2,
+    }
+    return vm.Scenario(
+        run=vm.Run(duration=1, sample=0.25, step=0.004),
+        hub=vm.Hub(mass=20, inertia=[5, 6, 8]),
+        initial=vm.Initial(omega=[0.2, 0.3, -0.1]),
+        gravity=vm.PointGravity(mu=3000),
+        orbit=vm.Orbit(semi_major_axis=30, eccentricity=0.1, inclination=0.5, true_anomaly=1),
+        effectors={
+            "tank": vm.SloshingTank(
+                radius=0.2, fluid="water", fill=0.5, direction_rate=[0.5, 0, 0], **cylinder
+            ),
+            "spare": vm.Tank(
+                model="constant_density", mass=2, capacity=2.3, radius=0.1, position=[0.3, 0, 0]
+            ),
+            "pump": vm.Transfer(source="tank", target="spare", rate=1, times=[[0.1103, 0.9]]),
+            "engine": vm.Thruster(
+                tank="tank", curve=[[0.2101, 90], [0.6303, 70]], burns=[[0.0507, 5]], **engine
+            ),
+            "wheel": vm.ReactionWheel(
+                spin_inertia=0.1, axis=[1, 1, 0], torque=1, max_rate=30, rate=2
+            ),
+            "arm": vm.HingedBody(mass=2, com=[0.5, 0, 0], axis=[0, 1, 0], motion=[[0.8107, 0.5]]),
+            "air": vm.AtmosphericDrag(area=1, position=[0.1, 0.2, 0], **air),
+            "moon": vm.ThirdBody(mu=900, distance=70, period=40, phase=1),
+            "sensor": vm.Accelerometer(parent="arm", position=[1, 0, 0]),
+        },
+    )
+
+
+@pytest.mark.filterwarnings("ignore:.*is not settled")
+def test_the_other_effectors_keep_the_contract(tmp_path):
+    scenario = every_other_effector()
+    vm.save(scenario, tmp_path / "s.toml")
+    assert vm.load(tmp_path / "s.toml") == scenario
+    assert vm.audit(scenario).error < 1e-6
+
+    def score(values):
+        trajectory = vm.simulate(scenario.set(values))
+        names = ["hub.omega", "hub.velocity", "tank.direction", "spare.mass", "sensor.acceleration"]
+        return sum((trajectory[name][-1] * (1 + index)).sum() for index, name in enumerate(names))
+
+    values = {path: value for path, value in scenario.parameters().items() if np.any(value)}
+    del (
+        values["engine.throttle"],
+        values["hub.inertia"],
+    )  # A random change would leave their ranges.
+    slope = jax.jit(lambda direction: jax.jvp(score, (values,), (direction,))[1])
+    random = np.random.default_rng(0)
+    for part in ("orbit", *scenario.effectors):
+        direction = {
+            p: v * random.normal(size=np.shape(v)) * p.startswith(f"{part}.")
+            for p, v in values.items()
+        }
+        expected = central_difference(
+            lambda h, d=direction: score({p: v + h * d[p] for p, v in values.items()}), 0, 1e-4
+        )
+        assert slope(direction) == pytest.approx(float(expected), rel=1e-6), part

@@ -1,0 +1,65 @@
+"""What the twin cannot represent, and what it adds to the MJCF model."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from vmsim.effectors.appendages import HingedPanel, ReactionWheel
+from vmsim.effectors.force import Force
+from vmsim.effectors.joints import HingedBody, SlidingBody
+from vmsim.effectors.slosh import SphericalPendulum, SpringMass
+from vmsim.effectors.tank import Tank
+from vmsim.effectors.thruster import Thruster
+from vmsim.environment.gravity import PointGravity, UniformGravity
+from vmsim.errors import Problem
+from vmsim.simulation.scenario import Scenario
+
+# Each type that it has, with the keys that must be left out.
+_KNOWN: dict[type, tuple[str, ...]] = {
+    **dict.fromkeys((Tank, SpringMass, SphericalPendulum, Force, HingedPanel), ()),
+    **dict.fromkeys((HingedBody, SlidingBody), ("motion", "acceleration")),
+    Thruster: ("curve", "lag", "thrust_per_kg", "blowdown_ratio"),
+    ReactionWheel: ("max_rate",),
+}
+_CANNOT = (
+    "which the MJX twin cannot represent. Compare a scenario without it, and check it with "
+    "vmsim.audit."
+)
+
+
+def unrepresentable(scenario: Scenario) -> Iterator[Problem]:
+    if type(scenario.gravity) not in (type(None), PointGravity, UniformGravity):
+        yield Problem("gravity", f"is a {type(scenario.gravity).__name__}, {_CANNOT}")
+    if scenario.run.mass_flow != "instantaneous":
+        yield Problem(
+            "run.mass_flow", f"asks for an open system, {_CANNOT}", scenario.run.mass_flow
+        )
+    jointed = any(not isinstance(e, Tank | Thruster | Force) for e in scenario.effectors.values())
+    if scenario.hub.fixed and not jointed:
+        reason = "leaves nothing that moves, which MJX cannot run. Free the hub, or add a joint."
+        yield Problem("hub.fixed", reason, True)
+    for name, effector in scenario.effectors.items():
+        place, kind = f"effectors.{name}", type(effector)
+        if kind not in _KNOWN:
+            yield Problem(place, f"is a {kind.__name__}, {_CANNOT}")
+        for key in _KNOWN.get(kind, ()):
+            if getattr(effector, key) is not None:
+                yield Problem(place, f"has a {key}, {_CANNOT}")
+        if isinstance(effector, Tank) and effector.inviscid and effector.model == "uniform_burn":
+            yield Problem(place, f"is an inviscid cylinder, {_CANNOT}")
+        parent = scenario.effectors.get(effector.parent or "hub")
+        if type(parent) in (SphericalPendulum, Thruster, Force):
+            reason = "is no rigid frame in the MJX twin. Mount it on the hub or on another body."
+            yield Problem(f"{place}.parent", reason, effector.parent)
+
+
+def left_out(scenario: Scenario) -> list[str]:
+    """What MJCF cannot hold, and the twin adds at every evaluation."""
+    effectors: list[Any] = list(scenario.effectors.values())
+    kinds = {type(effector) for effector in effectors}
+    items = {
+        "point gravity": isinstance(scenario.gravity, PointGravity),
+        "draining": Thruster in kinds or any(type(e) is Tank and e.leak > 0 for e in effectors),
+        "burn times": any(type(e) is Thruster and e.burns is not None for e in effectors),
+        "the cos^2(theta) in the damping of each phi hinge": SphericalPendulum in kinds,
+    }
+    return [item for item, present in items.items() if present]
