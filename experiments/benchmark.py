@@ -131,7 +131,44 @@ def large_sweeps() -> None:
     )
 
 
-ONE_CORE = (single_runs, second_process, batches_and_gradients)
+def growth() -> None:
+    import jax
+    import numpy as np
+
+    import vmsim as vm
+
+    burn, random = vm.reference_burn(duration=90, sample=5), np.random.default_rng(0)
+
+    def with_effectors(count: int) -> vm.Scenario:
+        """Half spring masses, and half bodies on hinges."""
+        effectors: dict[str, Any] = {name: burn.effectors[name] for name in ("tank", "engine")}
+        for i in range(count // 2):
+            place = {"position": random.normal(size=3), "axis": random.normal(size=3), "mass": 2}
+            effectors[f"spring {i}"] = vm.SpringMass(tank="tank", stiffness=1, **place)
+            effectors[f"flap {i}"] = vm.HingedBody(
+                inertia=[1, 1, 1], com=[0.1, 0, 0], stiffness=1, **place
+            )
+        return burn.replace(effectors=effectors)
+
+    def with_pulses(count: int) -> vm.Scenario:
+        return burn.set({"engine.burns": np.linspace(0.01, 89, 2 * count).reshape(-1, 2)})
+
+    def run(scenario: vm.Scenario) -> Prepare:
+        return lambda: lambda: jax.block_until_ready(vm.simulate(scenario))
+
+    run(burn)()()  # JAX's own start-up would count against the first.
+    for what, make, few, many in (
+        ("effectors", with_effectors, 10, 100),
+        ("pulses", with_pulses, 1, 1000),
+    ):
+        a, b = interleaved({"few": run(make(few)), "many": run(make(many))}).values()
+        print(
+            f"{many:,} {what} against {few}: {b[1] / a[1]:.1f} times the run time, and "
+            f"{(b[0] - b[1]) / (a[0] - a[1]):.2f} times the compile time of {a[0] - a[1]:.1f} s."
+        )
+
+
+ONE_CORE = (single_runs, second_process, batches_and_gradients, growth)
 PARTS = {part.__name__: part for part in (*ONE_CORE, large_sweeps)}
 
 

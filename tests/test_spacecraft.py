@@ -317,7 +317,7 @@ def test_an_orbit_places_the_center_of_mass_and_j2_turns_its_node():
 def test_drag_lowers_a_circular_orbit():
     air = {"density": 1e-13, "altitude": "600 km", "scale_height": "100 km"}
     drag = vm.AtmosphericDrag(area=2, radius=EARTH.radius, position=[1, 2, 3], **air)
-    axis = vm.simulate(satellite({"air": drag}, PERIOD))["orbit.semi_major_axis"]
+    axis = vm.simulate(satellite({"drag": drag}, PERIOD))["orbit.semi_major_axis"]
     assert axis[-1] - axis[0] == pytest.approx(
         -2 * np.pi * 0.044 * 1e-13 / np.e * RADIUS**2, rel=1e-3
     )

@@ -7,6 +7,8 @@ from vehicles import central_difference, with_origin_moved
 
 import vmsim as vm
 
+pytestmark = pytest.mark.slow
+
 
 def tree(seed):
     random = np.random.default_rng(seed)
@@ -138,7 +140,7 @@ def every_other_effector():
                 spin_inertia=0.1, axis=[1, 1, 0], torque=1, max_rate=30, rate=2
             ),
             "arm": vm.HingedBody(mass=2, com=[0.5, 0, 0], axis=[0, 1, 0], motion=[[0.8107, 0.5]]),
-            "air": vm.AtmosphericDrag(area=1, position=[0.1, 0.2, 0], **air),
+            "drag": vm.AtmosphericDrag(area=1, position=[0.1, 0.2, 0], **air),
             "moon": vm.ThirdBody(mu=900, distance=70, period=40, phase=1),
             "sensor": vm.Accelerometer(parent="arm", position=[1, 0, 0]),
         },

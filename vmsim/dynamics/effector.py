@@ -112,8 +112,8 @@ class Now(NamedTuple):
     on_schedule: Any = None
     """In `switch`: whether it is the one that `next_switch` announced, or else the `condition`."""
     settling: Any = None
-    """In `forces` and `outputs`: what the vehicle would feel if rigid and not turning, which is the
-    outside force over its mass, or for a fixed hub minus gravity. It is in the parent's axes."""
+    """In `forces` and `outputs`: the outside force over the vehicle's mass, or for a fixed hub
+    minus gravity. It is what settles liquid, in the parent's axes."""
     specific_force: Any = None
     """In `outputs`: the acceleration less gravity of its last body's origin, in that body's axes."""
     drive: Any = None

@@ -26,7 +26,7 @@ class Solid(NamedTuple):
 
 
 class AbstractJoint(AbstractEffector):
-    """One coordinate, with a spring, a damper and a motor. At zero its frame is parallel to the parent's."""
+    """A coordinate with a spring, a damper and a motor. At zero its axes are the parent's."""
 
     position: Value = fields.vector("m", "Of the joint, in the parent")
     axis: Value = fields.direction("Of the joint")

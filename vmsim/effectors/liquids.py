@@ -73,7 +73,7 @@ def settled_sphere(fill: Array) -> Array:
 
 @settled_sphere.defjvp
 def _settled_sphere_jvp(primals: Any, tangents: Any) -> tuple[Array, Array]:
-    """The surface moves infinitely fast at full and at empty, but the layer added there is plain."""
+    """At full and at empty the surface moves infinitely fast, but the layer added is finite."""
     u = _surface(primals[0])
     slopes = jnp.array([u, (1 + 3 * u**2) / 4, (1 - u**2) / 2])
     return settled_sphere(primals[0]), slopes * tangents[0]

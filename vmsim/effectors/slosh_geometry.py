@@ -77,7 +77,7 @@ def _depth(radius: Any, length: Any, fill: Any) -> Array:
 
 
 def _interpolate(fill: Array) -> Array:
-    """By cubic pieces with a continuous slope, so that gradients do not jump at the table's rows."""
+    """By cubic pieces with a continuous slope, so that no gradient jumps at a row."""
     slopes, widths = np.gradient(_SPHERE, _FILLS, axis=1), np.diff(_FILLS)
     t = (fill - _FILLS[:-1]) / widths
     rise = t**2 * (3 - 2 * t) * np.diff(_SPHERE)

@@ -115,7 +115,7 @@ class Tank(AbstractTank):
         return {"mass": Output(self._mass(now), "kg")}
 
     def _share(self, now: Now) -> Array:
-        """Of the load. A tank that starts empty has no slosh masses, so all that it gets is its own."""
+        """Of the load. A tank that starts empty has no slosh masses, and so gets it all."""
         loaded = now.tanks[0].loaded
         return divide(self.mass, loaded) + (loaded == 0)
 

@@ -39,7 +39,7 @@ class Thruster(AbstractEffector):
     )
     curve: Value = fields.history(
         "N",
-        "[time, thrust] rows from each ignition, in place of `thrust`; in a file, also a .eng or CSV file's name",
+        "[time, thrust] rows from each ignition, or in a file the name of a .eng or CSV file",
         at_least=0,
     )
     thrust_per_kg: Value = fields.number(
