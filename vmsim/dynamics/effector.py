@@ -115,7 +115,7 @@ class Now(NamedTuple):
     """In `forces` and `outputs`: the outside force over the vehicle's mass, or for a fixed hub
     minus gravity. It is what settles liquid, in the parent's axes."""
     specific_force: Any = None
-    """In `outputs`: the acceleration less gravity of its last body's origin, in that body's axes."""
+    """In `outputs`: its last body's acceleration less gravity, at its origin and in its axes."""
     drive: Any = None
     """In `outputs`: the force that each `prescribed` speed needs."""
 

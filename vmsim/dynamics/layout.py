@@ -36,6 +36,10 @@ class Stack(eqx.Module):
     def with_members(self, members: AbstractEffector) -> "Stack":
         return dataclasses.replace(self, members=members)
 
+    def canonical(self) -> AbstractEffector:
+        arrays = self.map(lambda effector: eqx.filter(effector.canonical(), eqx.is_array))
+        return eqx.combine(arrays, self.members)
+
     def map(self, function: Callable[..., T], *arguments: Any) -> T:
         """Call `function(effector, *arguments)` on each member and its row of the arguments."""
         arrays, rest = eqx.partition(self.members, eqx.is_array)

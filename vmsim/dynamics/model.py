@@ -69,7 +69,10 @@ class Model(eqx.Module):
         self.gravity = None if gravity is None else gravity.canonical()
         self.names = tuple(effectors)
         self.tanks = tuple(name for name, effector in effectors.items() if effector.is_tank)
-        self.stacks = stack_effectors({n: e.canonical() for n, e in effectors.items()}, self.tanks)
+        self.stacks = tuple(
+            stack.with_members(stack.canonical())
+            for stack in stack_effectors(effectors, self.tanks)
+        )
         loaded = jnp.zeros(len(self.tanks))
         for stack in self.stacks:
             if stack.tank_rows:

@@ -1,8 +1,8 @@
 """The named quantities of a vehicle at one instant."""
 
 from collections import OrderedDict
+from collections.abc import Iterable
 
-import jax
 import jax.numpy as jnp
 from jax import Array
 
@@ -12,9 +12,26 @@ from vmsim.dynamics.model import Held, Model, VehicleState
 from vmsim.dynamics.motion import Evaluation, evaluate
 from vmsim.maths.vectors import apply, apply_transpose, cross, unit
 
+Stacked = dict[tuple[str, ...], Output]
+"""Outputs with a row for each of their names. Work on these does not grow the compiled program."""
+
 
 def observe(model: Model, time: Array, state: VehicleState, held: Held) -> dict[str, Output]:
     """Every output, in the order of a trajectory's columns."""
+    return unstack(model.names, observe_stacks(model, time, state, held), 0)
+
+
+def unstack(effectors: Iterable[str], stacked: Stacked, axis: int) -> dict[str, Output]:
+    """One output for each name. The members of a stack lie along `axis`."""
+    owners = {name: OrderedDict() for name in ("", *effectors)}
+    for names, output in stacked.items():
+        for row, name in enumerate(names):
+            value = output.value[(*[slice(None)] * axis, row)]
+            owners.get(name.partition(".")[0], owners[""])[name] = Output(value, output.unit)
+    return OrderedDict(item for outputs in owners.values() for item in outputs.items())
+
+
+def observe_stacks(model: Model, time: Array, state: VehicleState, held: Held) -> Stacked:
     evaluation = evaluate(model, time, state, held)
     snapshot, rate = evaluation.snapshot, evaluation.rate
     center = state.position + apply(snapshot.dcm_NB, snapshot.center())
@@ -37,18 +54,15 @@ def observe(model: Model, time: Array, state: VehicleState, held: Held) -> dict[
         outputs["system.delta_v_vector"] = Output(state.delta_v_vector, "m/s")
     if model.gravity is not None:
         outputs |= model.gravity.outputs(center, center_velocity)
-    by_name = {}
+    stacked = OrderedDict(((name,), Output(o.value[None], o.unit)) for name, o in outputs.items())
     for index, part in enumerate(snapshot.parts):
         now = part.now._replace(
             specific_force=_specific_force(model, time, state, evaluation, index),
             drive=evaluation.solution.drives[index],
         )
-        stacked = part.stack.map(_effector_outputs, now)
-        for row, name in enumerate(part.stack.names):
-            by_name[name] = jax.tree.map(lambda rows, row=row: rows[row], stacked)
-    for name in model.names:
-        outputs |= {f"{name}.{key}": output for key, output in by_name[name].items()}
-    return outputs
+        for key, output in part.stack.map(_effector_outputs, now).items():
+            stacked[tuple(f"{name}.{key}" for name in part.stack.names)] = output
+    return stacked
 
 
 def cautions(model: Model, time: Array, state: VehicleState, held: Held) -> dict[str, Array]:

@@ -11,13 +11,13 @@ from vmsim.dynamics.motion import evaluate
 
 
 def fastest_rates(model: Model) -> Array:
-    """For each name in `model.names`, the largest natural rate at the start, in 1/s.
+    """For each effector, stack by stack, the largest natural rate at the start, in 1/s.
 
     Each state is taken alone with everything else clamped. Freeing the rest can only raise the
     largest rate, so a step that this refuses is too long for certain.
     """
     evaluation = evaluate(model, jnp.zeros(()), *model.start())
-    rates = {}
+    rates = [jnp.zeros(0)]
     for part, response in zip(
         evaluation.snapshot.parts, evaluation.solution.responses, strict=True
     ):
@@ -26,8 +26,8 @@ def fastest_rates(model: Model) -> Array:
             if response is None or response.drive
             else jnp.diagonal(response.own_inertia, 0, 1, 2)
         )
-        rates |= zip(part.stack.names, part.stack.map(_rate, part.now, inertia), strict=True)
-    return jnp.array([rates[name] for name in model.names], float)
+        rates.append(part.stack.map(_rate, part.now, inertia))
+    return jnp.concatenate(rates)
 
 
 def _rate(effector: AbstractEffector, now: Now, inertia: Array | None) -> Array:

@@ -101,7 +101,7 @@ def _keep_books(scenario: Scenario) -> tuple[Entry, tuple[Array, Array], Verdict
     return (
         entries,
         (start.mass(), radius_of_gyration(start)),
-        judge(model, run, history, {"The audit": entries}),
+        judge(model, run, history, {("The audit",): entries}),
     )
 
 

@@ -33,7 +33,7 @@ class Verdict(eqx.Module):
     rates: Array
     """Of each effector by itself."""
     spoiled: Array
-    """For each result, the first time at which it is not finite although the state is."""
+    """For each column of the results, when it is first not finite although the state is."""
     cautions: dict[str, Array]
     """The first sample time of each warning; infinite if it never applied."""
     run: Run = eqx.field(static=True)
@@ -45,18 +45,23 @@ def judge(
     model: Model,
     run: Run,
     history: History,
-    results: Mapping[str, Any],
+    results: Mapping[tuple[str, ...], Any],
     cautions: Mapping[str, Array] | None = None,
 ) -> Verdict:
-    """Add to the integrator's status what it cannot see. Time is the first axis of `results`."""
+    """Add to the integrator's status what it cannot see.
+
+    The axes of a result are time, then its names if it has several.
+    """
     times = run.times()
     tables = [
         jnp.concatenate([leaf.reshape(len(times), -1) for leaf in jax.tree.leaves(result)], 1)
         for result in results.values()
     ]
-    owners = np.repeat(np.eye(len(tables), dtype=bool), [t.shape[1] for t in tables], 1)
+    widths = [t.shape[1] // len(key) for key, t in zip(results, tables, strict=True) for _ in key]
+    names = tuple(np.repeat([name for key in results for name in key], widths).tolist())
+    effectors = tuple(name for stack in model.stacks for name in stack.names)
     first = jnp.where(jnp.isfinite(jnp.concatenate(tables, 1)), jnp.inf, times[:, None]).min(0)
-    spoiled = jnp.where(owners & (history.status == Status.OK), first, jnp.inf).min(1)
+    spoiled = jnp.where(history.status == Status.OK, first, jnp.inf)
     status = jnp.where((spoiled < jnp.inf).any(), Status.DIVERGED, history.status)
     rates = jnp.zeros(len(model.names))
     if run.step is not None and not isinstance(run.chosen_solver(), diffrax.AbstractImplicitSolver):
@@ -64,7 +69,7 @@ def judge(
         step = run.interval() / run.steps_per_sample()
         status = jnp.where((rates * step > _STABILITY_LIMIT).any(), Status.STEP_TOO_LONG, status)
     since = {text: jnp.where(on, times, jnp.inf).min() for text, on in (cautions or {}).items()}
-    return Verdict(status, history.reached, rates, spoiled, since, run, model.names, tuple(results))
+    return Verdict(status, history.reached, rates, spoiled, since, run, effectors, names)
 
 
 def spoil_if_failed(results: Any, verdict: Verdict, parameters: Any) -> Any:

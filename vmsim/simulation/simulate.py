@@ -1,15 +1,17 @@
 """From a scenario to its trajectory."""
 
 from collections import OrderedDict
+from typing import Any
 
 import equinox as eqx
 import jax
 import jax.numpy as jnp
 
 from vmsim.dynamics.effector import Output
-from vmsim.dynamics.outputs import cautions, observe
+from vmsim.dynamics.outputs import cautions, observe_stacks, unstack
 from vmsim.dynamics.vehicle import Vehicle
 from vmsim.errors import InputError, Problem
+from vmsim.maths.tracing import is_traced
 from vmsim.runtime import require_64_bits
 from vmsim.simulation.failures import Verdict, judge, raise_if_failed, spoil_if_failed
 from vmsim.simulation.integrate import integrate
@@ -24,9 +26,12 @@ def simulate(scenario: Scenario) -> Trajectory:
     and their derivatives are NaN, and `Trajectory.status` says why.
     """
     check_ready(scenario)
-    trajectory, verdict = _simulate(scenario)
+    results, verdict = _run(scenario)
     raise_if_failed(verdict)
-    return trajectory
+    if is_traced(results):
+        return _trajectory(scenario, results, verdict)
+    # Each output of each effector would take a kernel to compile, so NumPy takes them apart.
+    return jax.device_put(_trajectory(scenario, jax.device_get(results), jax.device_get(verdict)))
 
 
 def check_ready(scenario: Scenario) -> None:
@@ -40,24 +45,32 @@ def check_ready(scenario: Scenario) -> None:
 
 def shapes_of(scenario: Scenario) -> Trajectory:
     """A trajectory with the shapes of this scenario's outputs in place of their values."""
-    return eqx.filter_eval_shape(_simulate, scenario)[0]
+    return eqx.filter_eval_shape(run_with_verdict, scenario)[0]
 
 
 def run_with_verdict(scenario: Scenario) -> tuple[Trajectory, Verdict]:
+    results, verdict = _run(scenario)
+    return _trajectory(scenario, results, verdict), verdict
+
+
+def _trajectory(scenario: Scenario, results: Any, verdict: Verdict) -> Trajectory:
+    times, stacked, events, steps = results
+    outputs = {"time": Output(times, "s"), **unstack(scenario.effectors, stacked, 1)}
+    return Trajectory(outputs, events, verdict.status, steps)
+
+
+@eqx.filter_jit
+def _run(scenario: Scenario) -> tuple[Any, Verdict]:
     model, run = build_model(scenario), scenario.run
     history = integrate(Vehicle(model), run)
     times, last = jnp.asarray(run.times()), jax.tree.map(lambda rows: rows[-1], history.held)
     if model.stops:  # The samples after a stop repeat the state at the stop, and its time.
         times = jnp.where(times < last.stopped_at.min(), times, last.stopped_at.min())
     samples = (times, history.state, history.held)
-    outputs = jax.vmap(lambda *sample: observe(model, *sample))(*samples)
+    outputs = jax.vmap(lambda *sample: observe_stacks(model, *sample))(*samples)
     names = [f"{tank}.dry" for tank in model.tanks] + [f"{stop}.time" for stop in model.stops]
     events = OrderedDict(zip(names, [*last.dry_since, *last.stopped_at], strict=True))
     warned = jax.vmap(lambda *sample: cautions(model, *sample))(*samples)
     verdict = judge(model, run, history, outputs, warned)
     outputs, events = spoil_if_failed((outputs, events), verdict, scenario)
-    outputs = {"time": Output(times, "s"), **outputs}
-    return Trajectory(outputs, events, verdict.status, history.steps), verdict
-
-
-_simulate = eqx.filter_jit(run_with_verdict)
+    return (times, outputs, events, history.steps), verdict

@@ -64,7 +64,7 @@ def _differentiate(scenario: Scenario) -> tuple[dict[str, Array], Verdict]:
         nominal = jax.lax.stop_gradient(history.state.attitude)
         turn = multiply(conjugate(nominal), history.state.attitude)[:, 1:]
         state = history.state._replace(attitude=2 * turn / dot(nominal, nominal)[:, None])
-        verdict = judge(model, run, history, {"The state": history.state})
+        verdict = judge(model, run, history, {("The state",): history.state})
         return jax.vmap(lambda sample: _named(model, sample))(state), verdict
 
     return jax.jacfwd(states, has_aux=True)(vector)

@@ -1,0 +1,75 @@
+"""Accuracy against run time on the reference burn, for each solver, beside Basilisk and MJX.
+
+It writes results/integrators.png. Run it in the environment that `make bench` sets up.
+"""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+if hasattr(os, "sched_setaffinity"):  # Before JAX counts the cores.
+    os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
+
+import numpy as np
+from basilisk_peer import BasiliskRun
+from benchmark import Prepare, interleaved
+from matplotlib.figure import Figure
+
+import vmsim as vm
+
+BURN = vm.reference_burn(sample=100)
+STEPS, TOLERANCES = (0.5, 0.05), (1e-7, 1e-11)
+
+
+def fixed(solver: str, step: float) -> vm.Scenario:
+    return BURN.set({"run.solver": solver, "run.step": step})
+
+
+def adaptive(solver: str, tolerance: float) -> vm.Scenario:
+    return BURN.set(
+        {"run.solver": solver, "run.step": None, "run.rtol": tolerance, "run.atol": tolerance}
+    )
+
+
+def final_position(run: Callable[..., vm.Trajectory], *arguments: Any) -> Prepare:
+    return lambda: lambda: np.asarray(run(*arguments)["hub.position"])[-1]
+
+
+def main() -> None:
+    curves: dict[str, list[Prepare]] = {
+        **{
+            f"vmsim {s}": [final_position(vm.simulate, fixed(s, h)) for h in STEPS]
+            for s in ("rk2", "rk4")
+        },
+        **{
+            f"vmsim {s}, adaptive": [
+                final_position(vm.simulate, adaptive(s, t)) for t in TOLERANCES
+            ]
+            for s in ("tsit5", "dopri5", "dopri8")
+        },
+        "Basilisk RK4": [lambda h=h: BasiliskRun(fixed("rk4", h)).run for h in STEPS],
+        "MJX RK4": [
+            final_position(vm.Twin(fixed("rk4", h), bob_inertia=0).simulate) for h in STEPS
+        ],
+    }
+    truth = final_position(vm.simulate, adaptive("dopri8", 1e-14))()()
+    sides = {f"{name} {i}": side for name, curve in curves.items() for i, side in enumerate(curve)}
+    times = interleaved(sides, rounds=5)
+    figure = Figure(figsize=(8, 4.5), layout="constrained")
+    axes = figure.add_subplot(xscale="log", yscale="log")
+    for name, curve in curves.items():
+        points = [times[f"{name} {i}"] for i in range(len(curve))]
+        costs = [1e3 * median for _, median, _ in points]
+        errors = [np.linalg.norm(position - truth) for _, _, position in points]
+        axes.plot(costs, errors, "o-" if name.startswith("vmsim") else "s--", label=name)
+        print(name, *(f"{c:.3g} ms, {e:.1e} m;" for c, e in zip(costs, errors, strict=True)))
+    axes.set(xlabel="Time per run on one core (ms)", ylabel="Error of the final position (m)")
+    axes.grid(alpha=0.3)
+    axes.legend(frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
+    Path("results").mkdir(exist_ok=True)
+    figure.savefig("results/integrators.png", dpi=110)
+
+
+if __name__ == "__main__":
+    main()
