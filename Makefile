@@ -17,7 +17,7 @@ test-slow: $(VENV)/.installed-test
 	$(BIN)/python -m pytest -n 2 --dist loadfile -m slow
 
 test-core: $(VENV)/.installed-test
-	$(BIN)/python -m pytest -n 2 --dist loadfile -m core
+	$(BIN)/python -m pytest -n 2 --dist loadfile -m "core and not slow"
 
 lint: $(VENV)/.installed-lint
 	$(BIN)/ruff check .

@@ -1,10 +1,11 @@
 """Motions with a closed form."""
 
 import diffrax
+import jax
 import numpy as np
 import pytest
 from scipy.special import ellipk
-from vehicles import oscillator, stirred
+from vehicles import STEPPING, oscillator, stirred
 
 import vmsim as vm
 
@@ -110,3 +111,29 @@ def test_slosh_stays_regular_when_its_tank_runs_dry():
     assert trajectory.events["tank.dry"] == pytest.approx(50, abs=1e-9)
     assert trajectory["system.mass"][-1] == pytest.approx(100, abs=1e-9)
     assert np.abs(trajectory["a.displacement"]).max() < 0.11
+
+
+def test_each_of_many_effectors_keeps_its_own_outputs():
+    springs = {
+        f"s{k}": vm.SpringMass(mass=1, stiffness=k, axis=[1, 0, 0], displacement=1)
+        for k in range(20)
+    }
+    trajectory = vm.simulate(oscillator().replace(effectors=springs))
+    ends = [trajectory[f"{name}.displacement"][-1] for name in springs]
+    np.testing.assert_allclose(ends, np.cos(4 * np.sqrt(np.arange(20))), atol=1e-8)
+
+
+@pytest.mark.parametrize("run", STEPPING.values(), ids=STEPPING)
+def test_an_attitude_error_and_its_gradient_stay_smooth_over_many_turns(run):
+    def errors(rate):
+        scenario = vm.Scenario(
+            run=vm.Run(duration=100, sample=1, **run), hub=vm.Hub(mass=1, inertia=[1, 1, 1])
+        )
+        attitude = vm.simulate(scenario.set({"initial.omega.z": rate}))["hub.attitude"]
+        half = np.arange(101) * 0.25
+        target = np.c_[np.cos(half), 0 * half, 0 * half, np.sin(half)]
+        return vm.angle_between(attitude, target), vm.mrp_from_quaternion(attitude)
+
+    (angle, mrp), (slope, _) = jax.jvp(errors, (0.51,), (1.0,))
+    np.testing.assert_allclose([100 * angle, slope], [np.arange(101)] * 2, atol=1e-4)
+    assert 0.9 < np.abs(mrp).max() <= 1

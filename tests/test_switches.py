@@ -97,3 +97,27 @@ def test_gradient_at_an_empty_tank(stepping):
     jacobian = gradients(stepping, **{"tank.mass": 0, "engine.burns": [[0, 300]]})
     assert jacobian["speed"].effectors["tank"].mass == pytest.approx(EXHAUST / 100, rel=1e-9)
     assert jacobian["left"].effectors["tank"].mass == 0
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("ignition", [0.0, 10.0])
+def test_gradient_by_an_ignition_on_a_sample_of_the_reference_burn(stepping, ignition):
+    def slope(function):  # One-sided, and of second order.
+        return (
+            4 * function(ignition + 0.01) - function(ignition + 0.02) - 3 * function(ignition)
+        ) / 0.02
+
+    rise = rise_by_ignition(stepping)
+    assert rise(ignition)[1] == pytest.approx(float(slope(lambda t: rise(t)[0])), rel=1e-6)
+
+
+@functools.cache
+def rise_by_ignition(stepping):
+    burn = vm.reference_burn(duration=60, sample=5)
+    burn = burn if stepping == "fixed" else burn.set({"run.step": None, "run.solver": None})
+
+    def rise(ignition):
+        axis = vm.simulate(burn.set({"engine.burns": [[ignition, 50.0]]}))["orbit.semi_major_axis"]
+        return axis[-1] - axis[0]
+
+    return jax.jit(lambda ignition: jax.jvp(rise, (ignition,), (1.0,)))

@@ -54,7 +54,9 @@ def observe_stacks(model: Model, time: Array, state: VehicleState, held: Held) -
         outputs["system.delta_v_vector"] = Output(state.delta_v_vector, "m/s")
     if model.gravity is not None:
         outputs |= model.gravity.outputs(center, center_velocity)
-    stacked = OrderedDict(((name,), Output(o.value[None], o.unit)) for name, o in outputs.items())
+    stacked: Stacked = OrderedDict(
+        ((name,), Output(o.value[None], o.unit)) for name, o in outputs.items()
+    )
     for index, part in enumerate(snapshot.parts):
         now = part.now._replace(
             specific_force=_specific_force(model, time, state, evaluation, index),

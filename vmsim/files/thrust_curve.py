@@ -1,8 +1,11 @@
 """Thrust curves from RASP .eng files and from tables of time and thrust."""
 
+import csv
 import os
 import re
+from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,60 +14,117 @@ from vmsim.files.text import read_text
 from vmsim.parameters.specs import History, Number, read_argument
 
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", re.IGNORECASE)
-_DECIMAL_COMMA = re.compile(r"\d,\d.*[;\t]|[;\t].*\d,\d")
-_UNIT = re.compile(r"[(\[]([^)\]]+)[)\]]")
+_UNIT = re.compile(r"[(\[]([^)\]]+)[)\]]|[_/ ](ms|kn|lbf|kgf|kg|g)$", re.IGNORECASE)
+# Each column: what its name looks like, and its unit.
+_COLUMNS = ((r"time|^t(?![a-z])", "s"), (r"thrust|force|^f(?![a-z])", "N"))
+# Units as a header in one letter case has them. "mN" and "MN" are both in use, and so stay.
+_UNITS = {"s": "s", "sec": "s", "ms": "ms", "n": "N", "kn": "kN", "lbf": "lbf", "kgf": "kgf"}
+_RASP_HEADER_FIELDS = 7
+
+
+class _Line(NamedTuple):
+    number: int
+    text: str
+    cells: list[str]
+
+    def error(self, reason: str) -> InputError:
+        return InputError(Problem(f"Line {self.number}", reason, self.text))
 
 
 def read_thrust_curve(path: str | os.PathLike[str]) -> np.ndarray:
     """Rows of time in s and thrust in N, for a thruster's `curve`.
 
-    A table has those two columns. Its header may give other units, as in "Thrust (lbf)".
+    A table has those two columns, or a header that names them, perhaps with other units, as in
+    "Thrust (lbf)".
     """
-    text = read_text(Path(path).expanduser())
+    lines = read_text(Path(path).expanduser()).split("\n")
     try:
-        rows = _parse(text, is_rasp=Path(path).suffix.lower() == ".eng")
+        rows = list((_rasp_rows if Path(path).suffix.lower() == ".eng" else _table_rows)(lines))
+        if not rows:
+            raise InputError(Problem("The file", "has no data. Give a time and a thrust per line."))
         return read_argument("The curve", rows, History(unit="N", shape=None, at_least=0))
     except InputError as error:
         raise error.within(f"{path}: ") from None
 
 
-def _parse(text: str, is_rasp: bool) -> np.ndarray:
-    rows, header = [], ""
-    for number, whole in enumerate(text.split("\n"), 1):
-        line = re.split(r"[;#]" if is_rasp else r"^\s*;|#", whole)[0].strip()
-        cells = [cell for cell in re.split(r'[\s,;"]+', line) if cell]
-        if not cells:
-            continue
-        if not rows and (not _NUMBER.fullmatch(cells[0]) or (is_rasp and len(cells) >= 7)):
-            header = line
-        elif _DECIMAL_COMMA.search(line) or (is_rasp and "," in line):
-            raise InputError(
-                Problem(f"Line {number}", "has a comma in a number. Use a point.", line)
-            )
-        elif len(cells) == 2 and all(map(_NUMBER.fullmatch, cells)):
-            rows.append([float(cell) for cell in cells])
-        else:
-            second = is_rasp and len(cells) >= 7
-            remedy = "Keep one motor in the file." if second else "Give two numbers on each line."
-            raise InputError(
-                Problem(f"Line {number}", f"is not a time and a thrust. {remedy}", line)
-            )
-    if not rows:
-        raise InputError(Problem("The file", "has no data. Give a time and a thrust on each line."))
-    return np.array(rows) * (1.0 if is_rasp else _scales(header))
+def _rasp_rows(texts: list[str]) -> Iterator[list[float]]:
+    lines = (_Line(i, text, text.partition(";")[0].split()) for i, text in enumerate(texts, 1))
+    for index, line in enumerate(line for line in lines if line.cells):
+        if len(line.cells) < _RASP_HEADER_FIELDS:
+            yield _numbers(line, [0, 1], width=2)
+        elif index:
+            raise line.error("starts another motor. Keep one motor in the file.")
 
 
-def _scales(header: str) -> np.ndarray:
-    names = [name for name in re.split(r"[,;\t]", header) if name.strip()]
-    names = names if len(names) == 2 else re.findall(r"\w+(?:\s*[(\[][^)\]]*[)\]])?", header)
-    if len(names) != 2:
-        return np.ones(2)
-    if re.search("thrust|force", names[0], re.IGNORECASE) and "time" in names[1].lower():
-        raise InputError(Problem("The header", "has the thrust first. Swap the columns.", header))
-    scales = np.ones(2)
-    for column, (name, unit) in enumerate(zip(names, "sN", strict=True)):
-        if given := _UNIT.search(name) or re.search(r"_(ms|kN|lbf|kgf)\W*$", name):
-            scales[column] = read_argument(
-                f"The unit of {name.strip()}", f"1 {given[1]}", Number(unit=unit)
+def _table_rows(texts: list[str]) -> Iterator[list[float]]:
+    lines = [_Line(i, text, _cells(text)) for i, text in enumerate(texts, 1)]
+    lines = [line for line in lines if line.cells]
+    for index, header in enumerate(lines):
+        if columns := _named_columns(header):
+            scales = [
+                _scale(header.cells[c], u) for c, (_, u) in zip(columns, _COLUMNS, strict=True)
+            ]
+            for line in _without_comments(lines[index + 1 :]):
+                yield list(np.multiply(scales, _numbers(line, columns, len(header.cells))))
+            return
+    # Without such a header, only lines that hold no number and no unit can be passed over safely.
+    started = False
+    for line in _without_comments(lines):
+        if not started and any(map(_UNIT.search, line.cells)):
+            raise line.error(
+                'has units, but no columns that are named "time" and "thrust". Rename them.'
             )
-    return scales
+        if started := started or any(map(_NUMBER.fullmatch, line.cells)):
+            yield _numbers(line, [0, 1], width=2)
+
+
+def _cells(text: str) -> list[str]:
+    text = text.strip().lstrip("#;").strip()
+    delimiter = next((mark for mark in ";\t,|" if mark in text), None)
+    if delimiter is None:
+        return re.findall(r"[^\s(\[]+(?:\s*[(\[][^)\]]*[)\]])?", text)
+    cells = [
+        cell.strip()
+        for cell in next(csv.reader([text[:10_000]], delimiter=delimiter, skipinitialspace=True))
+    ]
+    while cells and not cells[-1]:
+        cells.pop()
+    return cells
+
+
+def _without_comments(lines: list[_Line]) -> list[_Line]:
+    """A spreadsheet's error, such as #N/A, is no comment, and nor is an empty first cell."""
+    return [
+        line for line in lines if not re.match(r"\s*(#(?![A-Z/0]{3})|;(?!\s*[-+.\d]))", line.text)
+    ]
+
+
+def _named_columns(line: _Line) -> list[int] | None:
+    matches = [
+        [i for i, cell in enumerate(line.cells) if re.search(pattern, cell, re.IGNORECASE)]
+        for pattern, _ in _COLUMNS
+    ]
+    is_prose = len(line.cells) > 2 and not re.search(r"[;\t,|]", line.text)
+    if not all(matches) or matches[0] == matches[1] or is_prose:
+        return None
+    if any(len(columns) > 1 for columns in matches):
+        raise line.error("names more than one time or thrust. Keep one column of each.")
+    return [columns[0] for columns in matches]
+
+
+def _scale(name: str, unit: str) -> float:
+    if not (found := _UNIT.search(name)):
+        return 1.0
+    given = (found[1] or found[2]).strip()
+    return read_argument(
+        f"The unit of {name}", f"1 {_UNITS.get(given.lower(), given)}", Number(unit=unit)
+    )
+
+
+def _numbers(line: _Line, columns: list[int], width: int) -> list[float]:
+    cells = [line.cells[c].replace("\N{MINUS SIGN}", "-") for c in columns if c < len(line.cells)]
+    if any(re.search(r"\d,\d", cell) for cell in cells):
+        raise line.error("has a comma in a number. Use a point.")
+    if len(line.cells) > width or len(cells) < 2 or not all(map(_NUMBER.fullmatch, cells)):
+        raise line.error("is not a time and a thrust. Give two numbers, with points for decimals.")
+    return [float(cell) for cell in cells]

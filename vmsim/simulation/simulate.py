@@ -18,6 +18,8 @@ from vmsim.simulation.integrate import integrate
 from vmsim.simulation.scenario import Scenario, build_model
 from vmsim.simulation.trajectory import Trajectory
 
+_FEW_EFFECTORS = 16
+
 
 def simulate(scenario: Scenario) -> Trajectory:
     """Run a scenario. `jit`, `vmap`, `grad` and `jacfwd` all apply, with no extra argument.
@@ -26,12 +28,10 @@ def simulate(scenario: Scenario) -> Trajectory:
     and their derivatives are NaN, and `Trajectory.status` says why.
     """
     check_ready(scenario)
-    results, verdict = _run(scenario)
+    few = len(scenario.effectors) <= _FEW_EFFECTORS
+    trajectory, verdict = (_run_whole if few else _run_and_take_apart)(scenario)
     raise_if_failed(verdict)
-    if is_traced(results):
-        return _trajectory(scenario, results, verdict)
-    # Each output of each effector would take a kernel to compile, so NumPy takes them apart.
-    return jax.device_put(_trajectory(scenario, jax.device_get(results), jax.device_get(verdict)))
+    return trajectory
 
 
 def check_ready(scenario: Scenario) -> None:
@@ -51,6 +51,17 @@ def shapes_of(scenario: Scenario) -> Trajectory:
 def run_with_verdict(scenario: Scenario) -> tuple[Trajectory, Verdict]:
     results, verdict = _run(scenario)
     return _trajectory(scenario, results, verdict), verdict
+
+
+_run_whole = eqx.filter_jit(run_with_verdict)
+
+
+def _run_and_take_apart(scenario: Scenario) -> tuple[Trajectory, Verdict]:
+    """Each output of each effector takes a kernel to compile, which NumPy saves for 2 ms a run."""
+    results, verdict = _run(scenario)
+    if is_traced(results):
+        return _trajectory(scenario, results, verdict), verdict
+    return jax.device_put(_trajectory(scenario, *jax.device_get((results, verdict)))), verdict
 
 
 def _trajectory(scenario: Scenario, results: Any, verdict: Verdict) -> Trajectory:
