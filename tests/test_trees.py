@@ -175,3 +175,25 @@ def test_the_other_effectors_keep_the_contract(tmp_path):
             lambda h, d=direction: score({p: v + h * d[p] for p, v in values.items()}), 0, 1e-4
         )
         assert slope(direction) == pytest.approx(float(expected), rel=1e-6), part
+
+
+def test_engines_drag_third_bodies_and_sensors_agree_with_mjx():
+    base = every_other_effector()
+    kept = {name: base.effectors[name] for name in ("engine", "drag", "moon", "sensor")}
+    cylinder = {"model": "uniform_burn", "radius": 0.2, "length": 0.5, "axis": [1, 2, 2]}
+    own = {
+        "tank": vm.Tank(mass=3, inviscid=True, **cylinder),
+        "jet": vm.Thruster(tank="tank", thrust=2, thrust_per_kg=3, isp=3, direction=[1, 0, 0]),
+        "arm": vm.HingedBody(mass=2, com=[0.5, 0, 0], axis=[0, 1, 0], rate=1),
+    }
+    changes = {
+        "drag.parent": "arm",
+        "moon.inclination": 0.4,
+        "moon.ascending_node": 2,
+        "gravity.applied": "bodies",
+    }
+    scenario = base.replace(effectors=own | kept).set(changes)
+    ours, theirs = vm.simulate(scenario), vm.Twin(scenario).simulate()
+    assert "sensor.acceleration" in theirs
+    for name in set(ours) & set(theirs):
+        np.testing.assert_allclose(ours[name], theirs[name], 1e-7, 1e-7, err_msg=name)

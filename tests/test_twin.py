@@ -25,7 +25,11 @@ def motion(system, state, held):
 
     def coordinates(y):
         ours = isinstance(system, Vehicle)
-        outputs = observe(system.model, jnp.zeros(()), y, held) if ours else system.outputs(y, held)
+        outputs = (
+            observe(system.model, jnp.zeros(()), y, held)
+            if ours
+            else system.outputs(jnp.zeros(()), y, held)
+        )
         return {name: outputs[name].value for name in COORDINATES}
 
     def along(function):

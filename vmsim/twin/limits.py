@@ -6,10 +6,12 @@ from typing import Any
 from vmsim.effectors.appendages import HingedPanel, ReactionWheel
 from vmsim.effectors.force import Force
 from vmsim.effectors.joints import HingedBody, SlidingBody
+from vmsim.effectors.monitors import Accelerometer
 from vmsim.effectors.slosh import SphericalPendulum, SpringMass
 from vmsim.effectors.tank import Tank
 from vmsim.effectors.thruster import Thruster
 from vmsim.environment.gravity import PointGravity, UniformGravity
+from vmsim.environment.perturbations import AtmosphericDrag, ThirdBody
 from vmsim.errors import Problem
 from vmsim.simulation.scenario import Scenario
 
@@ -17,9 +19,10 @@ from vmsim.simulation.scenario import Scenario
 _KNOWN: dict[type, tuple[str, ...]] = {
     **dict.fromkeys((Tank, SpringMass, SphericalPendulum, Force, HingedPanel), ()),
     **dict.fromkeys((HingedBody, SlidingBody), ("motion", "acceleration")),
-    Thruster: ("curve", "lag", "thrust_per_kg", "blowdown_ratio"),
+    **dict.fromkeys((Thruster, Accelerometer, ThirdBody, AtmosphericDrag), ()),
     ReactionWheel: ("max_rate",),
 }
+WITHOUT_BODY = (Thruster, Force, Accelerometer, ThirdBody, AtmosphericDrag)
 _CANNOT = (
     "which the MJX twin cannot represent. Compare a scenario without it, and check it with "
     "vmsim.audit."
@@ -33,7 +36,7 @@ def unrepresentable(scenario: Scenario) -> Iterator[Problem]:
         yield Problem(
             "run.mass_flow", f"asks for an open system, {_CANNOT}", scenario.run.mass_flow
         )
-    jointed = any(not isinstance(e, Tank | Thruster | Force) for e in scenario.effectors.values())
+    jointed = any(not isinstance(e, (Tank, *WITHOUT_BODY)) for e in scenario.effectors.values())
     if scenario.hub.fixed and not jointed:
         reason = "leaves nothing that moves, which MJX cannot run. Free the hub, or add a joint."
         yield Problem("hub.fixed", reason, True)
@@ -44,10 +47,8 @@ def unrepresentable(scenario: Scenario) -> Iterator[Problem]:
         for key in _KNOWN.get(kind, ()):
             if getattr(effector, key) is not None:
                 yield Problem(place, f"has a {key}, {_CANNOT}")
-        if isinstance(effector, Tank) and effector.inviscid and effector.model == "uniform_burn":
-            yield Problem(place, f"is an inviscid cylinder, {_CANNOT}")
         parent = scenario.effectors.get(effector.parent or "hub")
-        if type(parent) in (SphericalPendulum, Thruster, Force):
+        if isinstance(parent, (SphericalPendulum, *WITHOUT_BODY)):
             reason = "is no rigid frame in the MJX twin. Mount it on the hub or on another body."
             yield Problem(f"{place}.parent", reason, effector.parent)
 
@@ -59,7 +60,9 @@ def left_out(scenario: Scenario) -> list[str]:
     items = {
         "point gravity": isinstance(scenario.gravity, PointGravity),
         "draining": Thruster in kinds or any(type(e) is Tank and e.leak > 0 for e in effectors),
-        "burn times": any(type(e) is Thruster and e.burns is not None for e in effectors),
+        "how each thrust changes": Thruster in kinds,
+        "third bodies": ThirdBody in kinds,
+        "drag": AtmosphericDrag in kinds,
         "the cos^2(theta) in the damping of each phi hinge": SphericalPendulum in kinds,
     }
     return [item for item, present in items.items() if present]

@@ -7,13 +7,14 @@ import numpy as np
 
 from vmsim.effectors.force import Force
 from vmsim.effectors.joints import AbstractJoint
+from vmsim.effectors.monitors import Accelerometer
 from vmsim.effectors.slosh import SphericalPendulum, SpringMass
 from vmsim.effectors.tank import Tank
 from vmsim.effectors.thruster import Thruster
 from vmsim.environment.gravity import UniformGravity
 from vmsim.simulation.scenario import Scenario
 from vmsim.twin import tanks
-from vmsim.twin.limits import left_out
+from vmsim.twin.limits import WITHOUT_BODY, left_out
 
 BOB_INERTIA = 1e-4
 # A small bob gets this share of its m L^2 instead, so that it changes the swing just as little.
@@ -76,7 +77,7 @@ def to_mjcf(scenario: Scenario, bob_inertia: float | None) -> str:
         _add(hub, "freejoint", name="hub")
         key["qpos"] += [*initial.position, *initial.attitude]
         key["qvel"] += [*initial.velocity, *initial.omega]
-    actuators = _add(root, "actuator")
+    actuators, sensors = _add(root, "actuator"), _add(root, "sensor")
     effectors: Any = scenario.effectors
 
     def mount(parent_name: str, parent: Element) -> None:
@@ -86,7 +87,10 @@ def to_mjcf(scenario: Scenario, bob_inertia: float | None) -> str:
                 continue
             if isinstance(effector, Thruster | Force):
                 key["ctrl"].append(_add_load(parent, actuators, name, effector))
-            else:
+            elif isinstance(effector, Accelerometer):
+                _add(parent, "site", name=name, pos=effector.position)
+                _add(sensors, "accelerometer", name=name, site=name)
+            elif not isinstance(effector, WITHOUT_BODY):
                 body = _add(parent, "body", name=body_name(name), pos=effector.position)
                 _add_inertial(body, *inertial(name, scenario, bob_inertia))
                 _add_joints(body, actuators, name, effector, key)
@@ -130,10 +134,11 @@ def _add_joints(
 
 
 def _add_load(parent: Element, actuators: Element, name: str, e: Thruster | Force) -> float:
-    """An actuator whose control, which is returned, is the share of the load that acts."""
+    """An actuator, and its control: an engine's thrust in N, or 1 for a force."""
     if isinstance(e, Thruster):
         position, direction = e.nozzle()
-        gear, control = [*(e.thrust * direction), 0, 0, 0], e.throttle
+        gear = [*direction, 0, 0, 0]
+        control = e.throttle * (e.thrust if e.curve is None else e.curve[:, 1].max())
     else:
         position, gear, control = e.position, [*e.force, *e.torque], 1.0
     _add(parent, "site", name=name, pos=position)

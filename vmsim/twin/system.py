@@ -12,8 +12,11 @@ from jax import Array
 from vmsim.dynamics.effector import Output
 from vmsim.dynamics.system import AbstractSystem
 from vmsim.effectors.slosh import FADING_SHARE, LEAST_SHARE
+from vmsim.environment.bodies import constant
 from vmsim.twin import tanks
 from vmsim.twin.backend import mjx
+from vmsim.twin.engines import full_thrust
+from vmsim.twin.surroundings import Surroundings
 from vmsim.twin.tables import Place, Tables
 
 
@@ -22,6 +25,8 @@ class TwinState(NamedTuple):
     qvel: Array
     mass: Array
     """Of every body."""
+    valves: dict[int, Array]
+    """Of the engines with a lag, by actuator."""
 
 
 class TwinHeld(NamedTuple):
@@ -34,17 +39,16 @@ class TwinSystem(AbstractSystem):
     tables: Tables
     origin: Any
     """Of a fixed hub; None for a free one."""
-    mu: Any
-    oblateness: Any
-    """J2 times the square of the radius, or None."""
-    applied: str | None = eqx.field(static=True)
-    """Where point gravity acts; None without it."""
+    surroundings: Surroundings
+    sensors: tuple[tuple[str, int], ...] = eqx.field(static=True)
+    """Each accelerometer's name and site."""
     places: tuple[Place, ...] = eqx.field(static=True)
 
     def start(self) -> tuple[TwinState, TwinHeld]:
         t = self.tables
         held = TwinHeld(jnp.zeros(len(t.ctrl), int), jnp.full(len(t.leak), jnp.inf))
-        return TwinState(t.qpos, t.qvel, t.mass), held
+        valves = {i: jnp.zeros(()) for i, engine in t.engines.items() if engine.lag is not None}
+        return TwinState(t.qpos, t.qvel, t.mass, valves), held
 
     def derivative(self, time: Array, state: TwinState, held: TwinHeld) -> TwinState:
         qpos_rate = state.qvel
@@ -52,7 +56,12 @@ class TwinSystem(AbstractSystem):
             w, vector, omega = state.qpos[3], state.qpos[4:7], state.qvel[3:6]
             turning = jnp.append(-vector @ omega, w * omega + jnp.cross(vector, omega)) / 2
             qpos_rate = jnp.concatenate([state.qvel[:3], turning, state.qvel[6:]])
-        return TwinState(qpos_rate, self._forward(state, held).qacc, self._mass_rates(held))
+        engines = self.tables.engines
+        valves = {
+            i: (self._demand(i, time, held) - v) / engines[i].lag for i, v in state.valves.items()
+        }
+        qacc = self._forward(time, state, held).qacc
+        return TwinState(qpos_rate, qacc, self._mass_rates(time, state, held), valves)
 
     def schedule(self, time: Array, state: TwinState, held: TwinHeld) -> Array:
         return jax.vmap(lambda edges, passed: edges[passed])(self.tables.edges, held.edges_passed)
@@ -61,7 +70,7 @@ class TwinSystem(AbstractSystem):
         return jnp.where(held.dry_since < jnp.inf, 1.0, self.tables.holds @ state.mass)
 
     def condition_rates(self, time: Array, state: TwinState, held: TwinHeld) -> Array:
-        return self.tables.holds @ self._mass_rates(held)
+        return self.tables.holds @ self._mass_rates(time, state, held)
 
     def switch(
         self, due: Array, time: Array, state: TwinState, held: TwinHeld
@@ -71,9 +80,9 @@ class TwinSystem(AbstractSystem):
         held = TwinHeld(held.edges_passed + edges, jnp.where(dry, time, held.dry_since))
         return state._replace(mass=mass), held
 
-    def outputs(self, state: TwinState, held: TwinHeld) -> dict[str, Output]:
+    def outputs(self, time: Array, state: TwinState, held: TwinHeld) -> dict[str, Output]:
         """Named as in vmsim's own trajectory, with each pendulum's hinge angle `theta` besides."""
-        data, mass, fixed = self._forward(state, held), state.mass, self.origin is not None
+        data, mass, fixed = self._forward(time, state, held), state.mass, self.origin is not None
         position = self.origin if fixed else state.qpos[:3]
         qvel, qacc = jnp.zeros((2, 6)) if fixed else (state.qvel[:6], data.qacc[:6])
         # cvel is each body's angular velocity, and its velocity at the center of mass of its tree.
@@ -94,9 +103,15 @@ class TwinSystem(AbstractSystem):
                 "system.com_velocity": Output(center_velocity, "m/s"),
             }
         )
-        if self.applied is not None:
-            energy = center_velocity @ center_velocity / 2 - self.mu / jnp.linalg.norm(center)
-            outputs["orbit.semi_major_axis"] = Output(-self.mu / (2 * energy), "m")
+        if (gravity := self.surroundings.gravity) is not None:
+            mu = constant(gravity, "mu")
+            energy = center_velocity @ center_velocity / 2 - mu / jnp.linalg.norm(center)
+            outputs["orbit.semi_major_axis"] = Output(-mu / (2 * energy), "m")
+        for index, (name, site) in enumerate(self.sensors):
+            # MuJoCo's sensor knows of uniform gravity, and takes ours for a force.
+            field = self.surroundings.field(time, data, position, data.site_xpos[site][None])[0]
+            felt = data.sensordata[3 * index : 3 * index + 3] - data.site_xmat[site].T @ field
+            outputs[f"{name}.acceleration"] = Output(felt, "m/s^2")
         for name, kind, body, qpos, dof in self.places:
             outputs[f"{name}.mass"] = Output(mass[body], "kg")
             if unit := {"displacement": "m", "angle": "rad"}.get(kind):
@@ -108,31 +123,49 @@ class TwinSystem(AbstractSystem):
                 outputs[f"{name}.theta"] = Output(state.qpos[qpos + 1], "rad")
         return outputs
 
-    def _controls(self, held: TwinHeld) -> Array:
-        starved = (held.dry_since < jnp.inf) @ self.tables.feeds > 0
-        return jnp.where((held.edges_passed % 2 == 1) & ~starved, self.tables.ctrl, 0.0)
+    def _demand(self, index: int, time: Array, held: TwinHeld) -> Array:
+        t, passed = self.tables, held.edges_passed[index]
+        ends = jnp.array([passed - 1, passed])
+        (start, end), (low, high) = t.edges[index][ends], t.levels[index][ends]
+        level = jnp.where(low == high, low, low + (high - low) * (time - start) / (end - start))
+        return jnp.where(passed % 2 == 1, t.engines[index].throttle * level, 0.0)
 
-    def _mass_rates(self, held: TwinHeld) -> Array:
-        t = self.tables
-        flow = jnp.where(held.dry_since < jnp.inf, 0.0, t.leak + t.draws @ self._controls(held))
+    def _controls(self, time: Array, state: TwinState, held: TwinHeld) -> Array:
+        t, controls = self.tables, self.tables.ctrl
+        for index, engine in t.engines.items():
+            left, loaded = (t.feeds[:, index] @ t.holds @ mass for mass in (state.mass, t.mass))
+            opening = (
+                state.valves[index] if index in state.valves else self._demand(index, time, held)
+            )
+            controls = controls.at[index].set(opening * full_thrust(engine, left, loaded))
+        return jnp.where((held.dry_since < jnp.inf) @ t.feeds > 0, 0.0, controls)
+
+    def _mass_rates(self, time: Array, state: TwinState, held: TwinHeld) -> Array:
+        t, controls = self.tables, self._controls(time, state, held)
+        flow = jnp.where(held.dry_since < jnp.inf, 0.0, t.leak + t.draws @ controls)
         load = t.holds @ t.mass
         # An empty tank's condition must fall too, or it would never be found dry.
         weights = jnp.where(load[:, None] > 0, t.holds * t.mass, t.holds)
         return -flow @ (weights / weights.sum(1, keepdims=True))
 
-    def _forward(self, state: TwinState, held: TwinHeld) -> Any:
+    def _forward(self, time: Array, state: TwinState, held: TwinHeld) -> Any:
         """MJX's data, with the hub at rest at the origin.
 
         The motion does not depend on that, and 7,000 km from the origin would cost seven digits.
         """
         model, qpos, qvel = self._current_model(state), state.qpos, state.qvel
-        position = self.origin
+        position, velocity = self.origin, jnp.zeros(3)
         if position is None:
-            position, qpos, qvel = qpos[:3], qpos.at[:3].set(0), qvel.at[:3].set(0)
-        data = mjx.make_data(model).replace(qpos=qpos, qvel=qvel, ctrl=self._controls(held))
-        if self.applied is not None:
+            position, velocity = qpos[:3], qvel[:3]
+            qpos, qvel = qpos.at[:3].set(0), qvel.at[:3].set(0)
+        data = mjx.make_data(model).replace(
+            qpos=qpos, qvel=qvel, ctrl=self._controls(time, state, held)
+        )
+        if jax.tree.leaves(self.surroundings):
             data = mjx.com_pos(model, mjx.kinematics(model, data))
-            data = data.replace(xfrc_applied=self._gravity(model, data, position))
+            data = mjx.com_vel(model, data) if self.surroundings.drags else data
+            wrenches = self.surroundings.wrenches(time, model, data, position, velocity)
+            data = data.replace(xfrc_applied=wrenches)
         return mjx.forward(model, data)
 
     def _current_model(self, state: TwinState) -> Any:
@@ -160,21 +193,3 @@ class TwinSystem(AbstractSystem):
             jnt_stiffness=model.jnt_stiffness * fade[np.asarray(model.jnt_bodyid)],
             dof_damping=damping,
         )
-
-    def _gravity(self, model: Any, data: Any, position: Array) -> Array:
-        """The force and the torque at each body's center."""
-        points = position + (data.subtree_com[1:2] if self.applied == "center" else data.xipos)
-        distance = jnp.linalg.norm(points, axis=1, keepdims=True)
-        force = -self.mu * model.body_mass[:, None] * points / distance**3
-        if self.oblateness is not None:
-            force -= model.body_mass[:, None] * jax.vmap(jax.grad(self._j2_potential))(points)
-        torque = jnp.zeros_like(force)
-        if self.applied == "distributed":
-            principal = jnp.einsum("bji,bj->bi", data.ximat, points)
-            twist = 3 * self.mu / distance**5 * jnp.cross(principal, model.body_inertia * principal)
-            torque = jnp.einsum("bij,bj->bi", data.ximat, twist)
-        return jnp.concatenate([force, torque], 1)
-
-    def _j2_potential(self, point: Array) -> Array:
-        distance = jnp.linalg.norm(point)
-        return self.mu * self.oblateness * (3 * (point[2] / distance) ** 2 - 1) / (2 * distance**3)

@@ -9,6 +9,7 @@ from vmsim.effectors.slosh import SphericalPendulum, SpringMass
 from vmsim.effectors.tank import Tank
 from vmsim.effectors.thruster import STANDARD_GRAVITY, Thruster
 from vmsim.simulation.scenario import Scenario
+from vmsim.twin.engines import pieces
 from vmsim.twin.mjcf import body_name, inertial, load_of
 from vmsim.twin.tanks import capacity
 
@@ -29,6 +30,10 @@ class Tables(NamedTuple):
     """(tank, actuator): 1 where the tank feeds it."""
     edges: Any
     """(actuator, edge): the times at which it lights and cuts off in turn, then infinity."""
+    levels: Any
+    """(actuator, edge): an engine's demand at each of those times."""
+    engines: Any
+    """By actuator."""
     shapes: Any
     """By body: each tank whose shape changes as it drains, and its capacity."""
     qpos: Any
@@ -85,19 +90,26 @@ def fill_tables(scenario: Scenario, model: Any, bob_inertia: float | None) -> Ta
         subtree[model.body_parentid[body]] += subtree[body]
 
     draws, feeds = np.zeros((2, len(tanks), model.nu))
-    times = []
+    courses, engines = [], {}
     for index in range(model.nu):
         load = effectors[model.actuator(index).name]
         is_engine = isinstance(load, Thruster)
         for tank, share in zip(load.tank_names(), load.shares() if is_engine else (), strict=True):
             feeds[tanks.index(tank), index] = 1
-            draws[tanks.index(tank), index] = share * load.thrust / (load.isp * STANDARD_GRAVITY)
-        times.append(np.ravel(load.burns) if is_engine and load.burns is not None else [0.0])
-    edges = np.full((model.nu, 1 + max(map(len, times), default=0)), np.inf)
-    for row, own in zip(edges, times, strict=True):
-        row[: len(own)] = own
+            draws[tanks.index(tank), index] = share / (load.isp * STANDARD_GRAVITY)
+        courses.append(pieces(load) if is_engine else np.array([[0.0, np.inf, 1.0, 1.0]]))
+        engines |= {index: load} if is_engine else {}
+    edges = np.full((model.nu, 1 + 2 * max(map(len, courses), default=0)), np.inf)
+    levels = np.zeros_like(edges)
+    for index, rows in enumerate(courses):
+        edges[index, : 2 * len(rows)], levels[index, : 2 * len(rows)] = (
+            rows[:, :2].ravel(),
+            rows[:, 2:].ravel(),
+        )
 
     leak = np.array([effectors[tank].leak for tank in tanks], float)
     key = model.key("initial")
     start = (np.array(values) for values in (key.qpos, key.qvel, key.ctrl))
-    return Tables(mass, inertia, holds, subtree, leak, draws, feeds, edges, shapes, *start)
+    return Tables(
+        mass, inertia, holds, subtree, leak, draws, feeds, edges, levels, engines, shapes, *start
+    )

@@ -4,11 +4,13 @@ from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
+from scipy import special
 
 from vmsim.effectors.tank import CYLINDERS, Tank
 
 # Exact for the polynomials below.
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(3)
+_ROOTS = special.jnp_zeros(1, 400)
 
 
 def capacity(tank: Tank, load: float) -> float:
@@ -38,6 +40,9 @@ def shape(tank: Tank, fill: Any) -> tuple[Any, Any]:
         )
     else:
         across = along = 0.4 * square * (fill ** (2 / 3) if tank.model == "constant_density" else 1)
+    if tank.inviscid and tank.model == "uniform_burn":
+        x = _ROOTS * jnp.maximum(tank.length / (2 * tank.radius + 1e-150), 1e-150)
+        across = across - 8 * square * ((1 - jnp.tanh(x) / x) / (_ROOTS**4 - _ROOTS**2)).sum()
     if tank.inviscid:
         across, along = across * (tank.model in CYLINDERS), 0.0
     return height, jnp.array([across, across, along])

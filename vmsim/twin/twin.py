@@ -9,8 +9,8 @@ import jax.numpy as jnp
 import numpy as np
 
 from vmsim.dynamics.effector import Output
-from vmsim.environment.bodies import constant
 from vmsim.environment.gravity import PointGravity
+from vmsim.environment.perturbations import AtmosphericDrag, ThirdBody
 from vmsim.errors import InputError, Problem, SimulationError
 from vmsim.files.atomic import write_text
 from vmsim.maths.tracing import is_traced
@@ -23,7 +23,8 @@ from vmsim.simulation.status import Status
 from vmsim.simulation.trajectory import Trajectory
 from vmsim.twin.backend import mjx, mujoco
 from vmsim.twin.limits import unrepresentable
-from vmsim.twin.mjcf import to_mjcf
+from vmsim.twin.mjcf import body_name, to_mjcf
+from vmsim.twin.surroundings import Drag, Surroundings
 from vmsim.twin.system import TwinSystem
 from vmsim.twin.tables import fill_tables, find_places, tank_names
 
@@ -78,15 +79,22 @@ def _build_system(scenario: Scenario, mjcf: str, bob_inertia: float | None) -> T
         raise InputError(Problem("The scenario", reason)) from None
     model.body_pos[1] = 0
     gravity = scenario.gravity if isinstance(scenario.gravity, PointGravity) else None
+
+    def of_type(kind: type) -> dict[str, Any]:
+        return {name: e for name, e in scenario.effectors.items() if isinstance(e, kind)}
+
+    drags = tuple(
+        Drag(e, model.body(body_name(e.parent or "hub")).id)
+        for e in of_type(AtmosphericDrag).values()
+    )
     return TwinSystem(
         mjx.put_model(model),
         fill_tables(scenario, model, bob_inertia),
         origin=scenario.initial.position if scenario.hub.fixed else None,
-        mu=gravity and constant(gravity, "mu"),
-        oblateness=constant(gravity, "j2") * constant(gravity, "radius") ** 2
-        if gravity and gravity.has_j2
-        else None,
-        applied=gravity and gravity.applied,
+        surroundings=Surroundings(gravity, tuple(of_type(ThirdBody).values()), drags),
+        sensors=tuple(
+            (model.sensor(i).name, int(model.sensor_objid[i])) for i in range(model.nsensor)
+        ),
         places=find_places(scenario, model),
     )
 
@@ -94,5 +102,5 @@ def _build_system(scenario: Scenario, mjcf: str, bob_inertia: float | None) -> T
 @eqx.filter_jit
 def _simulate(system: TwinSystem, run: Run) -> tuple[dict[str, Output], Any, tuple[Any, ...]]:
     history = integrate(system, run)
-    outputs = jax.vmap(system.outputs)(history.state, history.held)
+    outputs = jax.vmap(system.outputs)(run.times(), history.state, history.held)
     return outputs, history.held.dry_since[-1], (history.status, history.reached, history.steps)
