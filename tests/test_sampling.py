@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from scipy import stats
+from scipy.spatial.transform import Rotation
 from vehicles import rocket
 
 import vmsim as vm
@@ -37,7 +38,7 @@ def test_arrays_pair_up_and_repeat_at_every_point_of_the_grids():
     [
         (vm.Normal(sigma="2 %"), stats.norm(100, 2)),
         (vm.Normal(mean="0.2 kN", sigma="1 %"), stats.norm(200, 2)),
-        (vm.Normal(sigma=10, low="95 %", high=120), stats.truncnorm(-0.5, 2, 100, 10)),
+        (vm.Normal(sigma=10, low="-5 %", high=120), stats.truncnorm(-0.5, 2, 100, 10)),
         (vm.Uniform(80, 90), stats.uniform(80, 10)),
         (vm.Uniform(spread="5 %"), stats.uniform(95, 10)),
     ],
@@ -70,6 +71,7 @@ def test_a_cone_is_filled_evenly_or_normally():
         ("hub.inertia", vm.Normal(sigma=0.1)),
         ("tank.position", vm.Normal(sigma=[1, 0, 2], low=-0.5)),
         ("engine.burns", vm.Uniform(spread=1)),
+        ("initial.attitude", vm.Normal(sigma=[0.01, 0.02, 0])),
     ],
 )
 def test_a_laws_moments_are_those_of_its_draws(path, dispersion):
@@ -134,6 +136,10 @@ CYCLE = dict(
         ({"initial.omega": [1, 2, 3]}, {}, r"in the shape \(runs, 3\)"),
         ({"initial.omega": [[1, 2, 3]], "initial.omega.x": [1]}, {}, "sets what initial.omega"),
         ({"run.step": [0.1]}, {}, "part of the structure"),
+        ({"hub.inertia.xy": [1], "hub.inertia.yx": [1]}, {}, "sets what hub.inertia.xy"),
+        ({"engine.throttle": vm.Uniform("50 %", "90 %")}, {"runs": 5}, "a value or an offset"),
+        ({"engine.thrust": vm.Normal(sigma=1, high=3)}, {"runs": 5}, "within 5 sigma"),
+        ({"hub.inertia": vm.Normal(sigma=np.tri(3))}, {"runs": 5}, "not symmetric"),
         ({}, {}, "names no parameter"),
         (THRUST, {}, "runs is missing"),
         (THRUST, {"runs": 0}, "at least 1"),
@@ -151,3 +157,19 @@ CYCLE = dict(
 def test_bad_inputs_are_refused_before_any_run(values, draws, message):
     with pytest.raises(vm.InputError, match=message):
         inputs(values, **draws)
+
+
+def test_an_attitude_is_turned_about_its_own_axes():
+    scenario = ROCKET.set({"initial.attitude": [1, 2, 3, 4]})
+    values = {"initial.attitude": vm.Normal(sigma=["1 deg", 0, "3 deg"])}
+    drawn = make_inputs(scenario, values, Draws(1024, 0, "sobol"))["initial.attitude"]
+    nominal, turned = (Rotation.from_quat(q, scalar_first=True) for q in ([1, 2, 3, 4], drawn))
+    angles = (nominal.inv() * turned).as_rotvec(degrees=True)
+    np.testing.assert_allclose(angles.std(0), [1, 0, 3], atol=0.02)
+
+
+def test_what_an_orbit_sets_is_no_parameter():
+    scenario = ROCKET.replace(gravity=vm.PointGravity(body="earth"), orbit=vm.Orbit(altitude=5e5))
+    assert "initial.velocity" not in scenario.parameters()
+    with pytest.raises(vm.InputError, match="Vary the orbit's elements"):
+        vm.sensitivity(scenario, "initial.velocity.x")

@@ -131,3 +131,16 @@ def test_notebook_views_are_readable_and_keep_names_as_text(linear):
     assert ["stiffness", "8", "N/m"] in [line.split() for line in repr(scenario).splitlines()]
     assert "spring.displacement  0.1" in repr(vm.simulate(SPRING))
     assert "m per N/m" in linear._repr_html_()
+
+
+def test_a_product_of_inertia_is_one_parameter():
+    scenario = vm.Scenario(
+        run=vm.Run(duration=1, sample=1, step=0.1),
+        hub=vm.Hub(mass=1, inertia=[2, 3, 4]),
+        initial=vm.Initial(omega=[1, 0, 0]),
+    )
+    result = vm.sensitivity(scenario, {"hub.inertia": vm.Normal(sigma=0.1)}, "hub.omega_rate")
+    ranking = result.ranking("hub.omega_rate.z", time=0)
+    assert (ranking.size, ranking["parameter"][0]) == (6, "hub.inertia.xy")
+    assert ranking.values[0] == pytest.approx(-0.1 / 4)
+    assert result.sigma("hub.omega_rate.z").values[0] == pytest.approx(0.1 / 4)

@@ -177,8 +177,17 @@ def test_a_store_from_other_inputs_is_refused(tmp_path):
     with pytest.raises(vm.InputError, match=r"hub\.mass was 100\.0 and is now 90\.0"):
         vm.sweep(ROCKET.set({"hub.mass": 90}), VALUES, speed(1.0), runs=70, store=tmp_path / "a")
     sweep(outputs=speed(1.0, np), store=tmp_path / "b")
+    with pytest.raises(vm.InputError, match="another function"):
+        sweep(outputs=speed(1.0 + 1e-12, np), store=tmp_path / "b")
+    hidden = {"factor": 1.0}
+
+    def scaled(trajectory):
+        return hidden["factor"] * float(trajectory["system.delta_v"][-1])
+
+    sweep(outputs=scaled, store=tmp_path / "c")
+    hidden["factor"] = 2.0
     with pytest.raises(vm.InputError, match="results that this call does not give"):
-        sweep(outputs=speed(2.0, np), store=tmp_path / "b")
+        sweep(outputs=scaled, store=tmp_path / "c")
     with pytest.raises(vm.InputError, match="but no sweep"):
         sweep(store=tmp_path)
 
@@ -332,3 +341,14 @@ def test_a_faulty_study_is_named_and_leaves_nothing(old, new, message, command, 
     assert errors.startswith(f"{files[1]}: ")
     assert message in errors
     assert not (tmp_path / "out").exists()
+
+
+def test_an_output_function_that_raises_fails_that_run_alone(runs):
+    def first_fast(trajectory):
+        return np.flatnonzero(np.asarray(trajectory["system.delta_v"]) > 45)[0]
+
+    with pytest.warns(UserWarning, match="raised IndexError"):
+        result = sweep(outputs=first_fast)
+    slow = (runs["system.delta_v"].max("time") <= 45).values
+    np.testing.assert_array_equal(result["status"], slow * vm.Status.OUTPUT_FAILED)
+    np.testing.assert_array_equal(np.isnan(result["value"]), slow)

@@ -59,7 +59,7 @@ def _spell_out(name: re.Match[str]) -> str:
 @functools.cache
 def _factor(given: str, wanted: str) -> float:
     registry = _registry()
-    remedy = f"Use {wanted} or a unit that converts to it." if wanted else "Give a plain number."
+    remedy = f"Use {wanted} or a unit that converts to it." if wanted else "Give a plain SI number."
     try:
         quantity = registry.Quantity(1.0, re.sub(r"^/", "1/", given.replace("⋅", "*")))
     except Exception:  # pint's parser raises half a dozen unrelated types.

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from scipy import stats
 
 from vmsim.errors import InputError, Problem
-from vmsim.parameters.specs import Number, read_argument
+from vmsim.parameters.specs import Number, Setting, read_argument
 from vmsim.report.style import COLORS, ShownFigure, plain, styled
 from vmsim.studies.datasets import at_time, pick, require_single
 from vmsim.studies.results import finished_runs, input_names
@@ -111,7 +111,9 @@ def plot_tornado(
     if not isinstance(sensitivity, Sensitivity):
         reason = f"is a {type(sensitivity).__name__}. Give what vmsim.sensitivity returns."
         raise InputError(Problem("sensitivity", reason))
-    ranking = sensitivity.ranking(output, time)[:top]
+    ranking = sensitivity.ranking(output, time)[
+        : read_argument("top", top, Setting(at_least=1, whole=True))
+    ]
     rows, dispersed = np.arange(ranking.size), sensitivity.parameter_covariance is not None
     step = "one sigma" if dispersed else "1 %"
     with _drawing(axes) as axes:

@@ -21,7 +21,9 @@ def describe_sweep(runs: xr.Dataset) -> Iterator[RenderableType]:
     yield Text(f"{finished.sizes['run']:,} of {runs.sizes['run']:,} runs finished.\n")
     for name in output_names(runs):
         for label, values in final_columns(finished, [name], "run").items():
-            figures = ["never"] * 4
+            figures = [""] * 4
+            if never := np.isinf(values).sum():
+                label += f" (never in {never:,} runs)"
             if len(values := values[np.isfinite(values)]):
                 spread = values.std(ddof=min(1, len(values) - 1))
                 figures = [

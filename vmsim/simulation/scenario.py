@@ -22,6 +22,8 @@ from vmsim.simulation.frozen import Frozen
 from vmsim.simulation.run import Run
 from vmsim.views import View, Viewable, brief
 
+SET_BY_ORBIT = ("initial.position", "initial.velocity")
+
 
 class Scenario(Viewable, eqx.Module):
     """Everything that defines a run. It is a pytree whose leaves are the physical numbers."""
@@ -82,6 +84,7 @@ class Scenario(Viewable, eqx.Module):
             for field, spec in part.specs().items()
             if isinstance(spec, Number) and not isinstance(spec, Setting)
             if getattr(part, field) is not None
+            if self.orbit is None or f"{name}.{field}" not in SET_BY_ORBIT
         }
 
     def unit(self, path: str) -> str:

@@ -17,3 +17,5 @@ class Status(enum.IntEnum):
     """The fixed step is beyond the stability limit for one of the effectors."""
     NOT_RUN = 5
     """A stored sweep has not got to it yet."""
+    OUTPUT_FAILED = 6
+    """A sweep's output function raised an error on this run."""

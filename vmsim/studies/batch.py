@@ -1,10 +1,11 @@
 """Running one chunk of a sweep, here or on a worker."""
 
 import functools
+import itertools
 import math
 import operator
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import equinox as eqx
@@ -43,11 +44,13 @@ class Job:
     """What every chunk of a sweep shares. It can be pickled, and run from several threads."""
 
     def __init__(
-        self, scenario: Scenario, function: Callable[[Trajectory], Any], runs: int
+        self, scenario: Scenario, function: Callable[[Trajectory], Any], inputs: Inputs
     ) -> None:
         self.scenario, self.function = jax.device_get(scenario), function
         shapes = shapes_of(scenario)
-        self.lanes = _lanes(sum(8 * leaf.size for leaf in jax.tree.leaves(shapes)), runs)
+        self.lanes = _lanes(
+            sum(8 * leaf.size for leaf in jax.tree.leaves(shapes)), len(next(iter(inputs.values())))
+        )
         self.program: Any = None
         """The output function's jaxpr; None if it needs plain numbers and is called run by run."""
         try:
@@ -55,9 +58,20 @@ class Job:
         except Exception as error:
             if not needs_plain_numbers(error):
                 raise
-            kept = self._keep(jax.device_get(simulate(scenario)))
+            kept = self._first_kept(inputs)
         self.traceable = self.program is not None
         self.layout: dict[str, Kept] = describe(kept, len(scenario.run.times()))
+
+    def _first_kept(self, inputs: Inputs) -> Any:
+        """What a plain function makes of the first run that it can be called on."""
+        errors = []
+        for row in itertools.islice(zip(*inputs.values(), strict=True), self.lanes):
+            try:
+                trajectory = simulate(self.scenario.set(dict(zip(inputs, row, strict=True))))
+                return self._keep(jax.device_get(trajectory))
+            except Exception as error:
+                errors.append(error)
+        raise errors[0]
 
     def __getstate__(self) -> dict[str, Any]:
         return {k: v for k, v in vars(self).items() if k not in ("program", "_keep_all")}
@@ -84,14 +98,17 @@ class Job:
         verdicts = jax.device_get(verdicts)
         finished = verdicts.status == Status.OK
         values = {name: np.full((self.lanes, *k.shape), np.nan) for name, k in self.layout.items()}
+        each = (jax.tree.map(operator.itemgetter(lane), verdicts) for lane in range(self.lanes))
+        reasons = [explain(v) if v.status else " ".join(warnings_of(v)) for v in each]
+        status = verdicts.status.astype(np.int8)
         if self.traceable:
             for name, output in self._keep_all(trajectories).items():
                 values[name][finished] = np.asarray(output.value)[finished]
         else:
-            self._keep_each(jax.device_get(trajectories), finished, values)
-        each = (jax.tree.map(operator.itemgetter(lane), verdicts) for lane in range(self.lanes))
-        reasons = [explain(v) if v.status else " ".join(warnings_of(v)) for v in each]
-        return Chunk(values, verdicts.status.astype(np.int8), np.array(reasons))
+            for lane, error in self._keep_each(jax.device_get(trajectories), finished, values):
+                status[lane] = Status.OUTPUT_FAILED
+                reasons[lane] = f"The output function raised {type(error).__name__}: {error}"
+        return Chunk(values, status, np.array(reasons))
 
     def _keep(self, trajectory: Trajectory) -> Any:
         return keep(self.function, trajectory)
@@ -102,9 +119,16 @@ class Job:
             return self._keep  # Names need no compiling, and index a batch as they do a run.
         return jax.jit(jax.vmap(self._keep))
 
-    def _keep_each(self, trajectories: Any, finished: np.ndarray, values: dict[str, Any]) -> None:
+    def _keep_each(
+        self, trajectories: Any, finished: np.ndarray, values: dict[str, Any]
+    ) -> Iterator[tuple[int, Exception]]:
+        """Fill in `values`, and give the lanes on which the function raised."""
         for lane in np.flatnonzero(finished):
-            kept = self._keep(jax.tree.map(operator.itemgetter(lane), trajectories))
+            try:
+                kept = self._keep(jax.tree.map(operator.itemgetter(lane), trajectories))
+            except Exception as error:
+                yield int(lane), error
+                continue
             shapes = {name: output.value.shape for name, output in kept.items()}
             if shapes != (first := {name: k.shape for name, k in self.layout.items()}):
                 reason = f"returned {first} and then {shapes}. Give every run the same shapes."

@@ -1,7 +1,10 @@
 """Whether a store was made by the same call."""
 
+import functools
 import hashlib
+import inspect
 import re
+import sys
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -26,9 +29,29 @@ def identify(job: Job) -> dict[str, Any]:
     digest = hashlib.sha256(_without_addresses(str(job.program)).encode())
     for constant in getattr(job.program, "consts", ()):
         digest.update(np.asarray(constant).tobytes())
+    if job.program is None:
+        digest.update(repr(list(_ingredients(job.function))).encode())
     # Other versions trace the same function differently, so this is compared within one alone.
-    versions = f"vmsim {vmsim.__version__}, jax {jax.__version__}"
+    versions = f"vmsim {vmsim.__version__}, jax {jax.__version__}, python {sys.version_info.minor}"
     return {"scenario": scenario, "function": {versions: digest.hexdigest()}}
+
+
+def _ingredients(thing: Any, depth: int = 3) -> Iterator[Any]:
+    """A plain function's code, and the numbers, text and functions that it refers to."""
+    if isinstance(thing, int | float | str | np.ndarray | np.generic):
+        yield np.asarray(thing).tolist()
+    elif isinstance(thing, tuple):  # A list may be a log that the function itself adds to.
+        for item in thing:
+            yield from _ingredients(item, depth)
+    elif isinstance(thing, functools.partial):
+        yield from _ingredients((thing.func, thing.args, tuple(thing.keywords.items())), depth)
+    elif inspect.iscode(thing):
+        yield thing.co_code, thing.co_names
+        yield from _ingredients(thing.co_consts, depth)
+    elif inspect.isfunction(thing) and depth:
+        outside = inspect.getclosurevars(thing)
+        values = (*outside.nonlocals.values(), *(v for _, v in sorted(outside.globals.items())))
+        yield from _ingredients((thing.__code__, thing.__defaults__, values), depth - 1)
 
 
 def differences(

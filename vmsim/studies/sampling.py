@@ -14,7 +14,8 @@ from vmsim.errors import InputError, Problem, suggest
 from vmsim.maths.tracing import is_traced
 from vmsim.parameters.specs import Choice, Inertia, Number, Setting, read_argument
 from vmsim.simulation.scenario import Scenario
-from vmsim.studies.dispersions import AbstractDispersion, AbstractLaw, Grid, Target
+from vmsim.studies.dispersions import AbstractDispersion, Grid
+from vmsim.studies.laws import AbstractLaw, Target
 from vmsim.studies.targets import check_runs, find_targets
 
 METHODS = ("random", "latin", "sobol")

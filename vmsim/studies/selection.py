@@ -69,6 +69,10 @@ def keep(function: Callable[[Trajectory], Any], trajectory: Trajectory) -> dict[
         except (TypeError, ValueError):
             reason = f"is a {type(value).__name__}. Return an array, or a dict of arrays."
             raise InputError(Problem(f'outputs: "{name}"', reason)) from None
+        if np.iscomplexobj(kept[name].value):
+            raise InputError(
+                Problem(f'outputs: "{name}"', "is complex. Return its size or its parts.")
+            )
     if not kept:
         raise InputError(Problem("outputs", 'keeps nothing. Name one, as in ["hub.omega"].'))
     return kept

@@ -15,13 +15,13 @@ from scipy.linalg import block_diag
 
 from vmsim.errors import InputError, Problem
 from vmsim.parameters.entries import entry_paths
-from vmsim.parameters.specs import Choice, read_argument
+from vmsim.parameters.specs import Choice, Inertia, read_argument
 from vmsim.simulation.failures import raise_if_failed
 from vmsim.simulation.scenario import Scenario
 from vmsim.simulation.simulate import shapes_of
 from vmsim.studies.datasets import at_time, labelled, pick, require_single, stamp, variable
-from vmsim.studies.dispersions import AbstractLaw
 from vmsim.studies.jacobians import cheaper_mode, differentiate
+from vmsim.studies.laws import AbstractLaw, Target
 from vmsim.studies.sampling import Correlations, correlation_matrix, require_laws
 from vmsim.studies.selection import Outputs, as_function, describe, keep, needs_plain_numbers
 from vmsim.studies.targets import check_plain, find_targets
@@ -55,6 +55,10 @@ class Sensitivity(Viewable):
         """
         slopes, value = (at_time(pick(d, output), time) for d in (self.jacobian, self.values))
         require_single(value)
+        if not np.isfinite(value):
+            raise InputError(
+                Problem(f'"{output}"', "does not happen in this run. Lengthen the run.")
+            )
         if self.parameter_covariance is not None:
             effect, label, unit = slopes * slopes["sigma"], "Change for one sigma", value.units
         elif value == 0:
@@ -152,24 +156,40 @@ def sensitivity(
         if not np.isfinite(slopes[name].value).all():
             remedy = "Look for a norm or a square root of zero."
             warnings.warn(f"Some derivatives of {name} are not finite. {remedy}", stacklevel=2)
-    names = [label for entries in labels.values() for label in entries]
+    fold = np.asarray(block_diag(*map(_independent_entries, targets.values())))
+    kept = fold.argmax(0)
+    names = np.concatenate(list(labels.values()))[kept]
+    units = np.array([scenario.unit(p) for p in labels for _ in labels[p]])[kept]
     coordinates: dict[str, Any] = {
         "parameter": names,
-        "nominal": ("parameter", np.concatenate([np.ravel(value) for value in point.values()])),
-        "parameter_unit": ("parameter", [scenario.unit(p) for p in labels for _ in labels[p]]),
+        "nominal": (
+            "parameter",
+            np.concatenate([np.ravel(value) for value in point.values()])[kept],
+        ),
+        "parameter_unit": ("parameter", units),
     }
     spread = None
     if covariance is not None:
+        covariance = covariance[np.ix_(kept, kept)]
         coordinates["sigma"] = ("parameter", np.sqrt(np.diag(covariance)))
         spread = xr.DataArray(covariance, {"parameter": names, "parameter_2": names})
     nominal = {n: variable(k.dims, values[n].value, k.unit) for n, k in layout.items()}
     jacobian = {
-        n: variable((*k.dims, "parameter"), slopes[n].value, f"{k.unit or 1} per parameter_unit")
+        n: variable(
+            (*k.dims, "parameter"), slopes[n].value @ fold, f"{k.unit or 1} per parameter_unit"
+        )
         for n, k in layout.items()
     }
     times = scenario.run.times()
     derivatives = labelled(xr.Dataset(jacobian, coordinates), times)
     return Sensitivity(labelled(xr.Dataset(nominal), times), derivatives, spread, mode)
+
+
+def _independent_entries(target: Target) -> np.ndarray:
+    """A column for each number that can change by itself. A product of inertia moves its mirror."""
+    places = np.arange(target.nominal.size).reshape(target.nominal.shape)
+    source = np.ravel(np.minimum(places, places.T) if isinstance(target.spec, Inertia) else places)
+    return 1.0 * (source[:, None] == np.unique(source))
 
 
 def _joint_covariance(laws: Mapping[str, AbstractLaw], correlations: Correlations | None) -> Any:

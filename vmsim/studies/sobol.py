@@ -7,7 +7,7 @@ import numpy as np
 import xarray as xr
 from scipy import stats
 
-from vmsim.errors import InputError, Problem, SimulationError
+from vmsim.errors import InputError, Problem, SimulationError, suggest
 from vmsim.simulation.scenario import Scenario
 from vmsim.studies.datasets import stamp
 from vmsim.studies.sampling import Draws, require_laws, uniform_numbers
@@ -16,6 +16,7 @@ from vmsim.studies.sweep import sweep
 from vmsim.studies.targets import check_plain, find_targets
 
 _BLOCKS = 8
+_SETTINGS = ("store", "client", "workers", "chunk", "progress")
 _INDICES = ["first", "total", "first_error", "total_error"]
 
 
@@ -43,6 +44,9 @@ def sobol_indices(
         raise InputError(Problem("samples", reason, samples))
     if "correlations" in settings:
         raise InputError(Problem("correlations", "leave Sobol indices undefined. Leave them out."))
+    for key in settings.keys() - set(_SETTINGS):
+        reason = f"is no setting; samples sets the runs. {suggest(key, _SETTINGS, 'Settings')}"
+        raise InputError(Problem(key, reason))
     laws = require_laws(find_targets(scenario, dispersions), dispersions)
     widths = {f"{side}{path}": laws[path].width for side in "AB" for path in sorted(laws)}
     uniform = uniform_numbers(widths, Draws(samples, seed, "sobol").checked())

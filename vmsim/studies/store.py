@@ -24,6 +24,8 @@ class Store:
     """Each file appears whole or not at all, so a sweep may be killed at any moment."""
 
     def __init__(self, folder: str | os.PathLike[str]) -> None:
+        if not isinstance(folder, str | os.PathLike):
+            raise InputError(Problem("store", "is not a folder's name. Give one.", folder))
         self.folder = Path(folder).expanduser()
 
     def exists(self) -> bool:

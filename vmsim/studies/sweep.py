@@ -72,7 +72,7 @@ def sweep(
     check_plain(scenario)
     draws = Draws(runs, seed, method, correlations).checked()
     inputs = make_inputs(scenario, values, draws)
-    job = Job(scenario, as_function(outputs), len(next(iter(inputs.values()))))
+    job = Job(scenario, as_function(outputs), inputs)
     units = {path: scenario.unit(path) for path in inputs}
     plan = Plan(inputs, units, job.layout, scenario.run.times(), _attributes(scenario, draws))
 
