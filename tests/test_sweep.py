@@ -142,7 +142,7 @@ def test_bad_outputs_are_refused(outputs, message):
 
 def test_results_too_large_for_memory_are_refused_at_once():
     with pytest.raises(vm.InputError, match=r"would take .* GB"):
-        vm.sweep(rocket(**{"run.sample": 0.001}), VALUES, runs=10**5)
+        vm.sweep(rocket(**{"run.sample": 0.001}), VALUES, runs=5000)
 
 
 def test_a_store_redoes_only_what_is_missing_or_damaged(runs, tmp_path):

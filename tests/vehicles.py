@@ -55,7 +55,7 @@ def stirred(seed=0):
         ),
         gravity=vm.PointGravity(mu=3000, applied="distributed"),
         effectors={
-            "tank": vm.Tank(mass=20, radius=0.4, position=vector(0.4), leak=0.5),
+            "tank": vm.Tank(mass=20, radius=0.4, length=1, position=vector(0.4), leak=0.5),
             "spring": vm.SpringMass(
                 tank="tank",
                 mass=5,
@@ -83,6 +83,8 @@ def stirred(seed=0):
                 direction=vector(),
                 burns=[[0.2031, 1.3717]],
                 throttle=0.9,
+                exit_radius=0.1,
+                gimbal_arm=0.2,
             ),
             "push": vm.Force(force=vector(5), torque=vector(2), position=vector(0.4)),
         },
