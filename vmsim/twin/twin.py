@@ -102,5 +102,5 @@ def _build_system(scenario: Scenario, mjcf: str, bob_inertia: float | None) -> T
 @eqx.filter_jit
 def _simulate(system: TwinSystem, run: Run) -> tuple[dict[str, Output], Any, tuple[Any, ...]]:
     history = integrate(system, run)
-    outputs = jax.vmap(system.outputs)(run.times(), history.state, history.held)
+    outputs = jax.vmap(system.outputs)(jnp.asarray(run.times()), history.state, history.held)
     return outputs, history.held.dry_since[-1], (history.status, history.reached, history.steps)
