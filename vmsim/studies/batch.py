@@ -32,6 +32,10 @@ _CPU_BUDGET = 2**29
 Inputs = Mapping[str, np.ndarray]
 
 
+def count_runs(inputs: Inputs) -> int:
+    return len(next(iter(inputs.values())))
+
+
 class Chunk(NamedTuple):
     """The results of consecutive runs."""
 
@@ -49,7 +53,7 @@ class Job:
         self.scenario, self.function = jax.device_get(scenario), function
         shapes = shapes_of(scenario)
         self.lanes = _lanes(
-            sum(8 * leaf.size for leaf in jax.tree.leaves(shapes)), len(next(iter(inputs.values())))
+            sum(8 * leaf.size for leaf in jax.tree.leaves(shapes)), count_runs(inputs)
         )
         self.program: Any = None
         """The output function's jaxpr; None if it needs plain numbers and is called run by run."""
@@ -78,7 +82,7 @@ class Job:
 
     def run(self, inputs: Inputs) -> Chunk:
         require_64_bits()
-        count = len(next(iter(inputs.values())))
+        count = count_runs(inputs)
         parts = [
             # The last batch repeats its last run, so that every batch is the same program.
             self._run_lanes(

@@ -1,6 +1,7 @@
 """A dispersion applied to one parameter: its draws and its moments, in SI units."""
 
 import abc
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -45,6 +46,12 @@ class Target(NamedTuple):
         return np.broadcast_to(array, self.nominal.shape)
 
 
+def entry_sources(spec: Spec, shape: tuple[int, ...]) -> np.ndarray:
+    """For each entry, the flat index of the one that sets it. An inertia mirrors its upper half."""
+    places = np.arange(math.prod(shape)).reshape(shape)
+    return np.minimum(places, places.T) if isinstance(spec, Inertia) else places
+
+
 class AbstractLaw(abc.ABC):
     """A dispersion of one parameter, with its figures in SI units."""
 
@@ -63,11 +70,7 @@ class Independent(AbstractLaw):
     def __init__(self, target: Target, rest: np.ndarray, varies: np.ndarray, law: Any) -> None:
         self.rest, self.varies, self.distribution = np.ravel(rest), np.ravel(varies), law
         self.shape, self.width = rest.shape, int(self.varies.sum())
-        # An inertia's lower triangle repeats the upper one's draws.
-        source = np.arange(rest.size).reshape(rest.shape)
-        self.source = np.ravel(
-            np.minimum(source, source.T) if isinstance(target.spec, Inertia) else source
-        )
+        self.source = entry_sources(target.spec, rest.shape).ravel()
         mean, variance = np.array(self.rest), np.zeros(rest.size)
         if self.width:
             mean[self.varies], variance[self.varies] = law.stats("mv")

@@ -10,7 +10,7 @@ import xarray as xr
 
 from vmsim.errors import InputError, Problem
 from vmsim.simulation.status import Status
-from vmsim.studies.batch import Chunk, Inputs
+from vmsim.studies.batch import Chunk, Inputs, count_runs
 from vmsim.studies.datasets import dimensions, labelled, stamp, variable
 from vmsim.studies.selection import Kept
 
@@ -27,7 +27,7 @@ class Plan(NamedTuple):
 
     @property
     def runs(self) -> int:
-        return len(next(iter(self.inputs.values())))
+        return count_runs(self.inputs)
 
 
 class Results:

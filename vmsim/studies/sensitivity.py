@@ -15,13 +15,13 @@ from scipy.linalg import block_diag
 
 from vmsim.errors import InputError, Problem
 from vmsim.parameters.entries import entry_paths
-from vmsim.parameters.specs import Choice, Inertia, read_argument
+from vmsim.parameters.specs import Choice, read_argument
 from vmsim.simulation.failures import raise_if_failed
 from vmsim.simulation.scenario import Scenario
 from vmsim.simulation.simulate import shapes_of
 from vmsim.studies.datasets import at_time, labelled, pick, require_single, stamp, variable
 from vmsim.studies.jacobians import cheaper_mode, differentiate
-from vmsim.studies.laws import AbstractLaw, Target
+from vmsim.studies.laws import AbstractLaw, Target, entry_sources
 from vmsim.studies.sampling import Correlations, correlation_matrix, require_laws
 from vmsim.studies.selection import Outputs, as_function, describe, keep, needs_plain_numbers
 from vmsim.studies.targets import check_plain, find_targets
@@ -187,8 +187,7 @@ def sensitivity(
 
 def _independent_entries(target: Target) -> np.ndarray:
     """A column for each number that can change by itself. A product of inertia moves its mirror."""
-    places = np.arange(target.nominal.size).reshape(target.nominal.shape)
-    source = np.ravel(np.minimum(places, places.T) if isinstance(target.spec, Inertia) else places)
+    source = entry_sources(target.spec, target.nominal.shape).ravel()
     return 1.0 * (source[:, None] == np.unique(source))
 
 

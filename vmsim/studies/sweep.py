@@ -17,7 +17,7 @@ from vmsim.errors import InputError
 from vmsim.files.scenario_file import to_toml
 from vmsim.parameters.specs import Setting, read_argument
 from vmsim.simulation.scenario import Scenario
-from vmsim.studies.batch import Inputs, Job
+from vmsim.studies.batch import Inputs, Job, count_runs
 from vmsim.studies.identity import differences, identify, same_results
 from vmsim.studies.results import Plan, Results
 from vmsim.studies.sampling import Correlations, Draws, make_inputs
@@ -143,6 +143,6 @@ def _attributes(scenario: Scenario, draws: Draws) -> dict[str, Any]:
 
 
 def _bar(runs: int, todo: Mapping[int, Inputs], wanted: bool | None) -> Any:
-    left = sum(len(next(iter(inputs.values()))) for inputs in todo.values())
+    left = sum(count_runs(inputs) for inputs in todo.values())
     shown = (sys.stderr.isatty() or "ipykernel" in sys.modules) if wanted is None else wanted
     return tqdm(total=runs, initial=runs - left, unit=" runs", disable=not shown, mininterval=0.5)

@@ -12,7 +12,7 @@ from vmsim.parameters.units import BadValueError
 from vmsim.simulation.paths import Address, resolve
 from vmsim.simulation.scenario import SET_BY_ORBIT, Scenario, parts_of
 from vmsim.simulation.simulate import check_ready
-from vmsim.studies.laws import Target
+from vmsim.studies.laws import Target, entry_sources
 
 
 def check_plain(scenario: Scenario) -> None:
@@ -36,9 +36,7 @@ def find_targets(scenario: Scenario, paths: Iterable[str]) -> dict[str, Target]:
         if scenario.orbit is not None and f"{part}.{field}" in SET_BY_ORBIT:
             reason = "follows from the orbit in this scenario. Vary the orbit's elements instead."
             raise InputError(Problem(path, reason))
-        places = np.arange(np.size(whole)).reshape(np.shape(whole))
-        places = np.minimum(places, places.T) if isinstance(spec, Inertia) else places
-        for index in np.ravel(places[entry or ()]):
+        for index in np.ravel(entry_sources(spec, np.shape(whole))[entry or ()]):
             if (other := taken.setdefault((part, field, index), len(targets))) != len(targets):
                 reason = f"sets what {list(targets)[other]} sets too. Keep one of them."
                 raise InputError(Problem(path, reason))
