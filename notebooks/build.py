@@ -5,6 +5,8 @@ They are kept as jupytext's percent scripts. With --quick, the sizes in `QUICK` 
 
 import re
 import sys
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import jupytext
@@ -16,6 +18,7 @@ QUICK = {"RUNS": 256}
 
 
 def build(source: Path, quick: bool) -> None:
+    print(f"Running {source.name}", flush=True)
     text = source.read_text(encoding="utf-8")
     for name, size in QUICK.items() if quick else ():
         text = re.sub(rf"^{name} = .*$", f"{name} = {size}", text, flags=re.MULTILINE)
@@ -26,7 +29,6 @@ def build(source: Path, quick: bool) -> None:
 
 if __name__ == "__main__":
     OUT.mkdir(parents=True, exist_ok=True)
-    for path in sorted(HERE.glob("*.py")):
-        if path.name != "build.py":
-            print(f"Running {path.name}", flush=True)
-            build(path, "--quick" in sys.argv)
+    sources = sorted(path for path in HERE.glob("*.py") if path.name != "build.py")
+    with ProcessPoolExecutor(2) as pool:  # They spend their time compiling, on one core each.
+        list(pool.map(partial(build, quick="--quick" in sys.argv), sources))

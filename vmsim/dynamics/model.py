@@ -51,6 +51,8 @@ class Model(eqx.Module):
     hub: Hub
     initial: Initial
     gravity: AbstractGravity | None
+    surroundings: dict[str, Any]
+    """The scenario's other shared tables, by name."""
     stacks: tuple[Stack, ...]
     loaded: Array
     """Each tank's liquid at the start."""
@@ -68,7 +70,9 @@ class Model(eqx.Module):
         gravity: AbstractGravity | None,
         effectors: Mapping[str, AbstractEffector],
         open_system: bool = False,
+        surroundings: Mapping[str, Any] | None = None,
     ) -> None:
+        self.surroundings = {key: part.canonical() for key, part in (surroundings or {}).items()}
         self.open_system = open_system
         self.hub, self.initial = hub.canonical(), initial.canonical()
         self.gravity = None if gravity is None else gravity.canonical()

@@ -11,19 +11,18 @@ import tomli_w
 from vmsim.errors import InputError, Problem, suggest
 from vmsim.files.atomic import write_text
 from vmsim.files.text import read_text
-from vmsim.files.thrust_curve import read_thrust_curve
 from vmsim.files.toml import parse_toml
-from vmsim.files.types import TABLES, Types, types_by_table
+from vmsim.files.types import FILE_READERS, TABLES, Types, types_by_table
 from vmsim.parameters.component import AbstractComponent
 from vmsim.parameters.specs import Choice, Number, read_argument
-from vmsim.simulation.craft import Vehicle
+from vmsim.simulation.craft import SURROUNDINGS, Vehicle
 from vmsim.simulation.parts import CRAFT_TABLES, GROUPS
 from vmsim.simulation.paths import own_specs
 from vmsim.simulation.scenario import Scenario
 from vmsim.simulation.simulate import check_ready
 
 FORMAT = 1
-_SECTIONS = ("run", "hub", "initial", "gravity", "orbit", "noise", *GROUPS)
+_SECTIONS = ("run", "hub", "initial", "gravity", *SURROUNDINGS, "orbit", "noise", *GROUPS)
 _VEHICLE_SECTIONS = (*CRAFT_TABLES, "effectors")
 _TOP_LEVEL = ("format", *_SECTIONS, "links")
 
@@ -56,7 +55,7 @@ def from_toml(text: str, types: Types | None = None, folder: Path = Path()) -> S
         if key == "objects" and _type_of(table) == "vehicle":
             table = table | sections(f"{place}.", {"hub": {}} | table, _VEHICLE_SECTIONS)
         try:
-            return _read_table(place, _with_curve(place, table, folder), kinds[key])
+            return _read_table(place, _with_files(place, table, folder), kinds[key])
         except InputError as error:
             problems.extend(error.problems)
 
@@ -104,14 +103,16 @@ def _type_of(table: Any) -> str:
     return str(table.get("type")).strip().lower() if isinstance(table, dict) else ""
 
 
-def _with_curve(place: str, table: Any, folder: Path) -> Any:
-    """A thruster's table with the rows of the file that it names."""
-    if _type_of(table) != "thruster" or not isinstance(table.get("curve"), str):
+def _with_files(place: str, table: Any, folder: Path) -> Any:
+    """A table with the contents of the files that it names."""
+    if (reader := FILE_READERS.get(_type_of(table) or place)) is None or not isinstance(
+        table, dict
+    ):
         return table
     try:
-        return table | {"curve": read_thrust_curve(folder / table["curve"])}
+        return reader(table, folder)
     except InputError as error:
-        raise error.within(f"{place}.curve: ") from None
+        raise error.within(f"{place}.") from None
 
 
 def _read_table(place: str, table: Any, kind: type[AbstractComponent] | Types) -> AbstractComponent:

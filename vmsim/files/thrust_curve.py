@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -33,6 +34,16 @@ def read_thrust_curve(path: str | os.PathLike[str]) -> np.ndarray:
         return read_argument("The curve", rows, History(unit="N", shape=None, at_least=0))
     except InputError as error:
         raise error.within(f"{path}: ") from None
+
+
+def with_curve(table: dict[str, Any], folder: Path) -> dict[str, Any]:
+    """A thruster's table with the rows of the file that it names."""
+    if not isinstance(table.get("curve"), str):
+        return table
+    try:
+        return table | {"curve": read_thrust_curve(folder / table["curve"])}
+    except InputError as error:
+        raise error.within("curve: ") from None
 
 
 def _rasp_rows(texts: list[str]) -> Iterator[list[float]]:

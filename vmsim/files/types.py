@@ -1,6 +1,8 @@
 """The class behind each table of a scenario file, and behind each `type`."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
 
 from vmsim.control.attitude import AttitudeHold, AttitudeSlew, VelocityPointing
 from vmsim.control.gimbal import GimbalPD
@@ -23,6 +25,7 @@ from vmsim.effectors.transfer import Transfer
 from vmsim.environment.gravity import PointGravity, UniformGravity
 from vmsim.environment.orbit import Orbit
 from vmsim.environment.perturbations import AtmosphericDrag, ThirdBody
+from vmsim.files.thrust_curve import with_curve
 from vmsim.objects.gauss_markov import GaussMarkov
 from vmsim.objects.tether import Tether
 from vmsim.parameters.component import AbstractComponent
@@ -62,6 +65,10 @@ CONTROLLER_TYPES: Types = {
     "gimbal_pd": GimbalPD,
 }
 OBJECT_TYPES: Types = {"vehicle": Vehicle, "tether": Tether, "gauss_markov": GaussMarkov}
+FILE_READERS: Mapping[str, Callable[[dict[str, Any], Path], dict[str, Any]]] = {
+    "thruster": with_curve,
+}
+"""By a table's `type`, or its name if it has none: what reads the files that it names."""
 
 
 def types_by_table(own: Types | None) -> dict[str, Types]:

@@ -70,6 +70,11 @@ def intervals(meaning: str = "") -> Any:
     return declare(spec, None)
 
 
+def data(unit: str, meaning: str, *, default: Any = MISSING) -> Any:
+    """An array of any shape that studies leave alone."""
+    return declare(specs.Data(unit=unit, meaning=meaning), default)
+
+
 def setting(unit: str, meaning: str, *, default: Any = MISSING, whole: bool = False) -> Any:
     """A positive number that is part of the structure: changing it recompiles."""
     spec = specs.Setting(unit=unit, meaning=meaning, above=0, whole=whole)

@@ -129,6 +129,13 @@ class Seed(Number):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Data(Number):
+    """A table such as a mesh. It is stored with the scenario, but not listed as a parameter."""
+
+    shape: tuple[int, ...] | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
 class Nested(Spec):
     """Components inside a component. They have paths of their own."""
 

@@ -104,7 +104,7 @@ def _members(scenario: Scenario, kinds: Mapping[str, type[VehicleMember]]) -> li
     neighbors, parts = (*scenario.objects, *scenario.controllers), parts_of(scenario)
     members: list[AbstractMember] = []
     for name, craft in (crafts := crafts_of(scenario)).items():
-        model, kind = model_of(craft, scenario.gravity, scenario.run.mass_flow), kinds.get(name)
+        model, kind = model_of(craft, scenario), kinds.get(name)
         members.append(
             (kind or VehicleMember)(model=model, seed=seed, name=name, neighbors=neighbors)
         )

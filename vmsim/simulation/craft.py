@@ -15,6 +15,9 @@ from vmsim.parameters import fields
 from vmsim.parameters.frozen import Frozen
 from vmsim.parameters.specs import Nested
 
+SURROUNDINGS: tuple[str, ...] = ()
+"""A scenario's tables, besides gravity, that all of its vehicles share."""
+
 
 class Vehicle(AbstractIntegrated):
     """Another vehicle in the same surroundings. Its paths and outputs begin with its name."""
@@ -36,8 +39,10 @@ def crafts_of(scenario: Any) -> dict[str, Any]:
     return others if scenario.hub is None else {MAIN: scenario, **others}
 
 
-def model_of(craft: Any, gravity: Any, mass_flow: str) -> Model:
-    model = Model(craft.hub, craft.initial, gravity, craft.effectors, mass_flow == "momentum")
+def model_of(craft: Any, scenario: Any) -> Model:
+    gravity, open_system = scenario.gravity, scenario.run.mass_flow == "momentum"
+    shared = {key: part for key in SURROUNDINGS if (part := getattr(scenario, key)) is not None}
+    model = Model(craft.hub, craft.initial, gravity, craft.effectors, open_system, shared)
     if craft.orbit is None:
         return model
     position, velocity = craft.orbit.state(gravity)

@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from vmsim.parameters.frozen import Frozen
-from vmsim.simulation.craft import Vehicle
+from vmsim.simulation.craft import SURROUNDINGS, Vehicle
 
 CRAFT_TABLES = ("hub", "orbit", "initial")
-TABLES = ("run", "gravity", *CRAFT_TABLES, "noise")
+TABLES = ("run", "gravity", *SURROUNDINGS, *CRAFT_TABLES, "noise")
 GROUPS = ("effectors", "controllers", "objects")
 
 

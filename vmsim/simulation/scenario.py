@@ -16,7 +16,7 @@ from vmsim.dynamics.model import Model
 from vmsim.environment.orbit import Orbit
 from vmsim.errors import InputError, Problem
 from vmsim.parameters.frozen import Frozen
-from vmsim.parameters.specs import Number, Reference, Seed, Setting, read_argument
+from vmsim.parameters.specs import Data, Number, Reference, Seed, Setting, read_argument
 from vmsim.simulation import paths
 from vmsim.simulation.consistency import check
 from vmsim.simulation.craft import Vehicle, crafts_of, model_of
@@ -108,7 +108,7 @@ class Scenario(Viewable, eqx.Module):
             f"{name}.{field}": self.get(f"{name}.{field}")
             for name, part in parts_of(self).items()
             for field, spec in part.specs().items()
-            if isinstance(spec, Number) and not isinstance(spec, Setting | Seed)
+            if isinstance(spec, Number) and not isinstance(spec, Setting | Seed | Data)
             if getattr(part, field) is not None and f"{name}.{field}" not in derived
         }
 
@@ -143,7 +143,7 @@ def build_model(scenario: Scenario) -> Model:
     """Of its own vehicle, with no input commanded from outside."""
     if scenario.hub is None:
         raise InputError(Problem("hub", "is left out, but this needs a vehicle. Give one."))
-    return model_of(scenario, scenario.gravity, scenario.run.mass_flow)
+    return model_of(scenario, scenario)
 
 
 def _by_name(place: str, items: Any) -> Mapping[str, Any]:
