@@ -46,6 +46,15 @@ class Group(AbstractSystem):
         rates = self.each(lambda m, *at: m.derivative(*at), time, state, held)
         return self._until_stopped(held, rates, 0.0)
 
+    def relax(
+        self, weight: Array, change: States, time: Array, state: States, held: GroupHeld
+    ) -> States:
+        own = iter(change)
+        return self.each(lambda m, *at: m.relax(weight, next(own), *at), time, state, held)
+
+    def temper(self, length: Array, error: States) -> States:
+        return tuple(m.temper(length, own) for m, own in zip(self.members, error, strict=True))
+
     def schedule(self, time: Array, state: States, held: GroupHeld) -> Array:
         times = self.each(lambda m, *at: m.schedule(*at), time, state, held)
         return self._until_stopped(held, jnp.concatenate(times), jnp.inf)

@@ -82,6 +82,10 @@ class AbstractMember(AbstractSystem):
     def cautions(self, time: Array, state: Any, held: Any) -> dict[str, Array]:
         return {}
 
+    def can_start(self) -> Any:
+        """False if it was to start from an equilibrium, and none was found."""
+        return True
+
     def fastest_rates(self) -> tuple[tuple[str, ...], Array]:
         """The places of its parts, and the largest natural rate of each at the start, in 1/s."""
         return (), jnp.zeros(0)

@@ -3,7 +3,7 @@
 import dataclasses
 from collections import OrderedDict
 from collections.abc import Mapping
-from typing import Self
+from typing import Any, Self
 
 import equinox as eqx
 from jax import Array
@@ -86,6 +86,9 @@ class VehicleMember(Vehicle, AbstractMember):
     def cautions(self, time: Array, state: VehicleState, held: Held) -> dict[str, Array]:
         found = cautions(self.model, time, state, held)
         return {self._place_of(text): applies for text, applies in found.items()}
+
+    def can_start(self) -> Any:
+        return self.model.settled is None or self.model.settled.found
 
     def fastest_rates(self) -> tuple[tuple[str, ...], Array]:
         names = (name for stack in self.model.stacks for name in stack.names)

@@ -9,10 +9,13 @@ wrench, unchanged.
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from vmsim.dynamics.band import Band
+from vmsim.dynamics.elimination import Equations, Response, solve_chain, solve_dense
 from vmsim.dynamics.kinematics import Bodies, maybe, plus
 from vmsim.dynamics.layout import Stack, add_into, take
 from vmsim.maths.vectors import apply, apply_transpose, cross, dot, outer, product, skew, solve
@@ -32,6 +35,8 @@ class Branch(NamedTuple):
     """On the parent, from outside."""
     prescribed: Any = None
     """The rates of the speeds, if they are imposed."""
+    stiffening: Any = None
+    """What an implicit step adds to its own mass matrix."""
 
     def __add__(self, other: Any) -> "Branch":
         return Branch(self.bodies, *map(plus, self[1:], other[1:]))
@@ -62,60 +67,66 @@ class Load(NamedTuple):
         return plus(jnp.concatenate([top, bottom], -2), self.correction)
 
 
-class Response(NamedTuple):
-    """A branch's accelerations in terms of its parent's: `u' = free - gain @ acceleration`."""
+class Support(NamedTuple):
+    """What holds a hub."""
 
-    gain: Array
-    free: Array
-    own_inertia: Array
-    drive: Any = None
-    """For imposed rates, the force that they need: `drive[0] + drive[1] @ acceleration`."""
+    acceleration: Array
+    """The hub's, in the directions that are held."""
+    free: Array | None = None
+    """The projection on the other directions, if there are any."""
 
 
 class Solution(NamedTuple):
     hub: Array
     u_rates: list[Any]
     reaction: Any
-    """The wrench of the ground on a fixed hub."""
+    """The wrench of the ground on a hub that it holds."""
     responses: list[Response | None]
     drives: list[Any]
     mounts: list[Any]
     """The acceleration of each stack's last bodies."""
+    on_parents: list[Any]
+    """The wrench of each member, and of all that it carries, on its parent."""
 
 
 def back_substitute(
-    hub: Branch, stacks: Sequence[Stack], branches: Sequence[Branch], clamped: Array | None
+    hub: Branch, stacks: Sequence[Stack], branches: Sequence[Branch], support: Support | None
 ) -> Solution:
-    """Solve for every acceleration. `clamped` is the hub's, if it is known."""
+    """Solve for every acceleration."""
     # 1. From the leaves inward, each branch solves its own equations in terms of its parent's
     #    acceleration, and hands the parent what is left.
-    carried: dict[int | None, Load] = {None: _eliminate(hub, Load())[0]}
+    carried: dict[int | None, Load] = {None: _eliminate(hub, Load(), None)[0]}
+    loads = [Load()] * len(stacks)
     responses: list[Response | None] = [None] * len(stacks)
     for i, stack in reversed(list(enumerate(stacks))):
-        load, responses[i] = _eliminate(branches[i], carried.get(i, Load()))
+        loads[i], responses[i] = _eliminate(
+            branches[i], carried.get(i, Load()), stack.members.band()
+        )
         size = 1 if stack.parent is None else len(stacks[stack.parent].names)
-        load = Load(*(maybe(add_into, term, stack.parent_rows, size) for term in load))
+        load = Load(*(maybe(add_into, term, stack.parent_rows, size) for term in loads[i]))
         carried[stack.parent] = carried.get(stack.parent, Load()) + load
 
     # 2. The hub solves one 6 x 6 system.
     inertia, wrench = carried[None].matrix()[0], carried[None].wrench[0]
-    acceleration = solve(inertia, wrench[:, None])[:, 0] if clamped is None else clamped
-    reaction = None if clamped is None else apply(inertia, clamped) - wrench
+    acceleration = _solve_hub(inertia, wrench, support)
+    reaction = None if support is None else apply(inertia, acceleration) - wrench
 
     # 3. From the hub outward, each branch takes its parent's acceleration.
     accelerations: dict[int | None, Array] = {None: acceleration[None]}
-    u_rates, drives = [], []
+    u_rates, drives, on_parents = [], [], []
     for i, (stack, response) in enumerate(zip(stacks, responses, strict=True)):
         inherited = take(accelerations[stack.parent], stack.parent_rows)
         u_rates.append(maybe(lambda r, a: r.free - apply(r.gain, a), response, inherited))
         drives.append(
             maybe(lambda d, a: d[0] + apply(d[1], a), response and response.drive, inherited)
         )
+        on_parents.append(plus(loads[i].wrench, maybe(apply, loads[i].matrix(), -inherited)))
         if branches[i].bodies is not None:
-            jacobian, bias = _mount_motion(branches[i].bodies)
-            accelerations[i] = plus(inherited, bias, maybe(apply_transpose, jacobian, u_rates[i]))
+            (jacobian, bias), band = _mount_motion(branches[i].bodies), stack.members.band()
+            moving = u_rates[i] if band is None else band.last_element(u_rates[i])
+            accelerations[i] = plus(inherited, bias, maybe(apply_transpose, jacobian, moving))
     mounts = [accelerations.get(i) for i in range(len(stacks))]
-    return Solution(acceleration, u_rates, reaction, responses, drives, mounts)
+    return Solution(acceleration, u_rates, reaction, responses, drives, mounts, on_parents)
 
 
 def about_hub(r_FB_B: Array, force: Any, torque: Any) -> Array:
@@ -123,7 +134,18 @@ def about_hub(r_FB_B: Array, force: Any, torque: Any) -> Array:
     return jnp.concatenate([force, plus(cross(r_FB_B, force), torque)], -1)
 
 
-def _eliminate(branch: Branch, children: Load) -> tuple[Load, Response | None]:
+def _solve_hub(inertia: Array, wrench: Array, support: Support | None) -> Array:
+    if support is None:
+        return solve(inertia, wrench[:, None])[:, 0]
+    known, free = support
+    if free is None:
+        return known
+    # The held directions get equations of their own, of the same size as the others.
+    confined = product(product(free, inertia), free) + inertia[0, 0] * (np.eye(6) - free)
+    return known + solve(confined, apply(free, wrench - apply(inertia, known))[:, None])[:, 0]
+
+
+def _eliminate(branch: Branch, children: Load, band: Band | None) -> tuple[Load, Response | None]:
     b = branch.bodies
     if b is None:
         return Load(wrench=branch.wrench), None
@@ -139,22 +161,21 @@ def _eliminate(branch: Branch, children: Load) -> tuple[Load, Response | None]:
     if b.linear_jacobian is None:
         return load, None
 
-    own, coupling = _mass_matrices(b)
-    generalized = plus(
-        branch.generalized, _project(b, force[:, :, None], maybe(_row, torque))[:, 0]
+    total = (lambda values: values.sum(1)) if band is None else band.by_element
+    own = Equations(*map(total, _equations(b, force, torque)))
+    carried = maybe(product, jacobian, child_inertia)
+    more = Equations(
+        maybe(product, carried, transposed(jacobian)),
+        carried,
+        maybe(apply, jacobian, children.wrench),
     )
-    generalized = plus(generalized, maybe(apply, jacobian, children.wrench))
-    if child_inertia is not None:
-        carried = product(jacobian, child_inertia)
-        own, coupling = own + product(carried, transposed(jacobian)), coupling + carried
-    if (imposed := branch.prescribed) is not None:
-        drive = apply(own, imposed) - generalized, coupling
-        reaction = Load(wrench=-apply_transpose(coupling, imposed))
-        return load + reaction, Response(jnp.zeros_like(coupling), imposed, own, drive)
-    solved = solve(own, jnp.concatenate([coupling, generalized[..., None]], -1))
-    gain, free = solved[..., :6], solved[..., 6]
-    relief = Load(correction=-outer(coupling, gain).sum(1), wrench=-apply_transpose(coupling, free))
-    return load + relief, Response(gain, free, own)
+    equations = Equations(
+        *map(plus, own, more if band is None else jax.tree.map(band.on_last, more))
+    )
+    given = (equations, branch.generalized, branch.prescribed, branch.stiffening)
+    r = solve_dense(*given) if band is None else solve_chain(band, *given)
+    correction = None if r.inverse is None else -outer(r.coupling, r.gain).sum(1)
+    return load + Load(correction=correction, wrench=-apply_transpose(r.coupling, r.free)), r
 
 
 def _newton_euler(mass: Any, moment: Any, inertia: Any, a: Any, alpha: Any) -> tuple[Array, Any]:
@@ -172,18 +193,19 @@ def _bias_wrench(b: Bodies) -> tuple[Array, Any]:
     return plus(force, centripetal), plus(torque, gyroscopic)
 
 
-def _mass_matrices(b: Bodies) -> tuple[Array, Array]:
-    """The branch's own mass matrix `M_ee`, and its coupling `M_eh` to the parent."""
+def _equations(b: Bodies, force: Array, torque: Any) -> Equations:
+    """Each body's share of the mass matrices `M_ee` and `M_eh`, and of the generalized forces."""
     mass, moment, inertia = (maybe(_row, term) for term in (b.mass, b.first_moment, b.inertia))
-    force, torque = _newton_euler(mass, moment, inertia, b.linear_jacobian, b.angular_jacobian)
-    return _project(b, force, torque), about_hub(_row(b.r_FB_B), force, torque).sum(1)
+    inertial = _newton_euler(mass, moment, inertia, b.linear_jacobian, b.angular_jacobian)
+    generalized = _project(b, _row(force), maybe(_row, torque))[:, :, 0]
+    return Equations(_project(b, *inertial), about_hub(_row(b.r_FB_B), *inertial), generalized)
 
 
 def _project(b: Bodies, force: Array, torque: Any) -> Array:
     """The generalized forces of rows of wrenches at the bodies' origins."""
 
     def power(wrench: Array, jacobian: Array) -> Array:
-        return dot(wrench[:, :, :, None], jacobian[:, :, None]).sum(1)
+        return dot(wrench[:, :, :, None], jacobian[:, :, None])
 
     return plus(power(force, b.linear_jacobian), maybe(power, torque, b.angular_jacobian))
 

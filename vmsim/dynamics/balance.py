@@ -12,6 +12,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from vmsim.dynamics.back_substitution import Branch, about_hub
+from vmsim.dynamics.body_loads import weigh, weights
 from vmsim.dynamics.effector import AbstractEffector, Now
 from vmsim.dynamics.kinematics import maybe, plus
 from vmsim.dynamics.loads import own_forces, potential
@@ -81,9 +82,13 @@ def inflows(model: Model, time: Array, state: VehicleState, held: Held) -> dict[
         effects = [Amounts(*(a.sum(0) for a in _on_mount(model, snapshot, part, branch)))]
         effects += [] if branch.force is None else [_on_bodies(model, snapshot, branch)]
         mass_change = Amounts(*map(plus, mass_change, *effects))
+    for applied in evaluation.applied:
+        loaded = (branch for branch in weights(snapshot, applied) if branch.force is not None)
+        effects = (_on_bodies(model, snapshot, branch) for branch in loaded)
+        sources[applied.name] = Amounts(*map(plus, sources[applied.name], *effects))
     if model.gravity is not None or any(stack.has("attraction") for stack in model.stacks):
         sources["gravity"] = _gravity(model, evaluation)
-    if model.hub.fixed:
+    if model.hub.is_held:
         sources["ground"] = _supplied(model, snapshot, evaluation.solution.reaction, jnp.zeros(6))
     return sources | {MASS_CHANGE: mass_change}
 
@@ -122,8 +127,7 @@ def _gravity(model: Model, evaluation: Evaluation) -> Amounts:
     effects = [Amounts(0.0, snapshot.mass() * evaluation.g_N * (not model.hub.fixed), 0.0)]
     for tides in (evaluation.hub, *evaluation.branches):
         if (b := tides.bodies) is not None:
-            weight = Branch(b, b.mass[..., None] * g_B, maybe(cross, b.first_moment, g_B))
-            effects.append(_on_bodies(model, snapshot, tides + weight))
+            effects.append(_on_bodies(model, snapshot, tides + weigh(b, g_B)))
     return Amounts(*map(plus, *effects))
 
 
@@ -132,7 +136,7 @@ def radius_of_gyration(snapshot: Snapshot) -> Array:
 
 
 def _power(effector: AbstractEffector, now: Now) -> Array:
-    return dot(own_forces(effector, now), now.u)
+    return dot(own_forces(effector, now), now.u) + effector.intake(now)
 
 
 def _potentials(snapshot: Snapshot) -> list[Array]:

@@ -4,12 +4,16 @@ from collections.abc import Iterator, Mapping
 from typing import Any, ClassVar, NamedTuple
 
 import equinox as eqx
+import jax
+import jax.numpy as jnp
 from jax import Array
 
+from vmsim.dynamics.band import Band
 from vmsim.errors import Problem
 from vmsim.maths.vectors import divide
 from vmsim.parameters import fields
 from vmsim.parameters.component import AbstractComponent
+from vmsim.parameters.specs import as_names
 
 
 class State(NamedTuple):
@@ -120,6 +124,11 @@ class Now(NamedTuple):
     """In `outputs`: the force that each `prescribed` speed needs."""
     stream: Any = None
     """In a sensor's `switch`: the key of its own random numbers."""
+    reaction: Any = None
+    """In `outputs`: the `Wrench` of it, and of all that it carries, on its parent."""
+    q_fixed: Any = None
+    """In `bodies`: the coordinates again, held still while the bodies' motion is derived. Where
+    material flows through a mesh, they say which of it each body stands for."""
 
     @property
     def state(self) -> State:
@@ -141,6 +150,8 @@ class AbstractEffector(AbstractComponent):
     """Whether others may name it as their tank. Its own liquid is then first in `now.tanks`."""
     is_sensor: ClassVar[bool] = False
     """Whether its `switch` sees all that `outputs` does, and `now.stream`."""
+    is_stiff: ClassVar[bool] = False
+    """Whether it makes the implicit solver the default."""
 
     def problems_among(
         self, name: str, effectors: Mapping[str, "AbstractEffector"]
@@ -173,6 +184,26 @@ class AbstractEffector(AbstractComponent):
         """The rates of its speeds, if they are imposed and not left to the forces."""
         return None
 
+    def can_settle(self) -> bool:
+        """Whether an equilibrium can be sought along its speeds."""
+        return jax.eval_shape(lambda: jnp.asarray(self.initial_state().u)).size > 0
+
+    def band(self) -> Band | None:
+        """Its structure, if it is a chain of elements."""
+        return None
+
+    def intake(self, now: Now) -> Any:
+        """The power that it puts into material which joins its moving bodies."""
+        return 0.0
+
+    def load_per_mass(self, now: Now) -> Any:
+        """An acceleration that it applies to the `loaded_bodies()`."""
+        return None
+
+    def loaded_bodies(self) -> tuple[tuple[str, ...] | None, bool]:
+        """Their names, or None for all; and whether the vector is in their axes, not inertial."""
+        return None, False
+
     def attraction(self, time: Array, position: Array) -> Array | None:
         """An inertial acceleration that it adds to gravity, at positions with any leading axes."""
         return None
@@ -188,8 +219,7 @@ class AbstractEffector(AbstractComponent):
 
     def tank_names(self) -> tuple[str, ...]:
         """The tanks that it belongs to or draws on: by default, the one in a field `tank`."""
-        tank = getattr(self, "tank", None)
-        return () if tank is None else (tank,) if isinstance(tank, str) else tank
+        return as_names(getattr(self, "tank", None))
 
     def liquid(self) -> Any:
         """The mass that it adds to the load of its first tank."""

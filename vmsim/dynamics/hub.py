@@ -1,10 +1,12 @@
 """The vehicle's main body and its initial state."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
 from vmsim.errors import Problem
+from vmsim.maths.vectors import outer
 from vmsim.parameters import fields
 from vmsim.parameters.component import AbstractComponent
 from vmsim.parameters.fields import Value
@@ -17,15 +19,46 @@ class Hub(AbstractComponent):
     inertia: Value = fields.inertia("About its own center of mass")
     com: Value = fields.vector("m", "Its own center of mass, from its origin")
     fixed: bool = fields.flag("Whether it is clamped to the ground")
+    point: bool = fields.flag("Whether it never turns, as a point mass, which needs no inertia")
+    confined: str | None = fields.optional_choice(
+        "To a plane, in which it also turns, or to a line, through where it starts", "plane", "line"
+    )
+    axis: Value = fields.direction(
+        "The plane's normal or the line's direction, inertial", default=None
+    )
+
+    @property
+    def is_held(self) -> bool:
+        return self.fixed or self.point or self.confined is not None
+
+    def freedoms(self) -> tuple[Any, Any]:
+        """The projections on the inertial velocities and angular velocities that it may have."""
+        nothing, everything = np.zeros((3, 3)), np.eye(3)
+        if self.fixed:
+            return nothing, nothing
+        if self.confined is None:
+            return everything, nothing if self.point else everything
+        along = outer(self.axis, self.axis)
+        if self.confined == "line":
+            return along, nothing
+        return everything - along, nothing if self.point else along
 
     def problems(self) -> Iterator[Problem]:
+        if (self.confined is None) != (self.axis is None):
+            key = "axis" if self.axis is None else "confined"
+            yield Problem(key, 'is missing. Give both, as in confined = "plane", axis = [0, 0, 1].')
+        if self.fixed and self.confined is not None:
+            yield Problem("confined", "is given for a fixed hub. Remove one.", self.confined)
         if self.fixed:
             return
         if self.mass == 0:
             reason = "leaves a free hub without mass. Give its dry mass, or set fixed = true."
             yield Problem("mass", reason, self.mass)
         moments = np.linalg.eigvalsh(self.inertia)
-        if moments[0] <= 1e-12 * moments[2]:
+        if self.confined == "plane" and not self.point and moments[2] == 0:
+            reason = "leaves the hub no inertia to turn with. Give it, or set point = true."
+            yield Problem("inertia", reason, moments)
+        if moments[0] <= 1e-12 * moments[2] and not self.is_held:
             reason = "leaves a free hub without inertia about an axis. Give three positive moments."
             yield Problem("inertia", reason, moments)
 
@@ -37,3 +70,4 @@ class Initial(AbstractComponent):
     velocity: Value = fields.vector("m/s", "Of the hub's origin, inertial")
     attitude: Value = fields.quaternion("w, x, y, z; it turns body vectors into inertial ones")
     omega: Value = fields.vector("rad/s", "Angular velocity, in the hub's axes")
+    settled: Any = fields.references("Effectors that start in static equilibrium", default=None)

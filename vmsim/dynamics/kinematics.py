@@ -35,7 +35,8 @@ class Motion(NamedTuple):
 
     velocity: Any = None
     jacobian: Any = None
-    """The velocity per unit of each speed, shaped (member, body, speed, 3)."""
+    """The velocity per unit of each speed, shaped (member, body, speed, 3). In a chain, the
+    speeds are those of the body's own element."""
     bias: Any = None
     """The acceleration seen from the parent while the speeds do not change."""
 
@@ -157,7 +158,11 @@ def _relative_motion(effector: AbstractEffector, now: Now) -> tuple[Body, Motion
         omega = maybe(lambda a, b: cross(transpose(a), transpose(b)).sum(-2) / 2, dcm, dcm_rate)
         return velocity, omega
 
-    jacobians = jax.vmap(velocities, (None, 0), 1)(now.q, jnp.eye(now.u.size))
+    band = effector.band()
+    seeds = jnp.eye(now.u.size) if band is None else band.jacobian_seeds()
+    jacobians = jax.vmap(velocities, (None, 0), 1)(now.q, seeds)
+    if band is not None:
+        jacobians = jax.tree.map(band.in_element_order, jacobians)
     q_rate = effector.coordinate_rate(now.q, now.u)
     speeds, biases = jax.jvp(lambda q: velocities(q, now.u), (now.q,), (q_rate,))
     linear, angular = map(Motion, speeds, jacobians, biases)

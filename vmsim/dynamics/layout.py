@@ -18,6 +18,7 @@ from vmsim.dynamics.effector import AbstractEffector, overrides
 from vmsim.parameters.specs import Reference
 
 T = TypeVar("T")
+_NAMING_METHODS = ("commands", "margin", "load_per_mass")
 
 
 class Stack(eqx.Module):
@@ -104,7 +105,7 @@ def _tanks_of(name: str, effector: AbstractEffector) -> tuple[str, ...]:
 
 def _kind(name: str, effector: AbstractEffector) -> Hashable:
     """What effectors must share to be traced as one."""
-    if effector.reads() or overrides(effector, "commands") or overrides(effector, "margin"):
+    if effector.reads() or any(overrides(effector, m) for m in _NAMING_METHODS):
         return name  # Its ports are keyed by names, which rows of an array cannot be.
     references = [key for key, spec in effector.specs().items() if isinstance(spec, Reference)]
     blanks = {key: getattr(effector, key) is None for key in references}

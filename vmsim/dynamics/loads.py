@@ -11,12 +11,13 @@ import jax.numpy as jnp
 from jax import Array
 
 from vmsim.dynamics.back_substitution import Branch, about_hub
+from vmsim.dynamics.body_loads import Applied, applied_loads, field_on, mean_field, weigh
 from vmsim.dynamics.effector import AbstractEffector, Now, Wrench
 from vmsim.dynamics.kinematics import Bodies, maybe, plus, turn
 from vmsim.dynamics.model import Model
 from vmsim.dynamics.snapshot import Part, Snapshot
 from vmsim.errors import InputError, Problem
-from vmsim.maths.vectors import apply, apply_transpose, cross, divide, product, transpose
+from vmsim.maths.vectors import apply, apply_transpose, divide, product, transpose
 
 
 class Loads(NamedTuple):
@@ -28,6 +29,8 @@ class Loads(NamedTuple):
     """The outside force over the mass."""
     hub: Branch
     branches: list[Branch]
+    applied: list[Applied]
+    """The effectors' loads per unit mass, which the branches do not yet have."""
 
 
 def gather_loads(model: Model, time: Array, r_BN_N: Array, snapshot: Snapshot) -> Loads:
@@ -41,14 +44,20 @@ def gather_loads(model: Model, time: Array, r_BN_N: Array, snapshot: Snapshot) -
         tide_B = apply_transpose(dcm_NB, field_at(model, time, center_N) - g_N)
         inertia_N = maybe(_rotate_inertia, dcm_NB, bodies.central_inertia())
         gradient_B = maybe(apply_transpose, dcm_NB, maybe(gravity.torque, center_N, inertia_N))
-        torque_B = plus(maybe(cross, bodies.first_moment, tide_B), gradient_B)
-        return Branch(bodies, bodies.mass[..., None] * tide_B, torque_B)
+        return weigh(bodies, tide_B) + Branch(bodies, torque=gradient_B)
 
     wrenches = [external_wrench(part) for part in snapshot.parts]
     forces = [wrench[:, :3].sum(0) for wrench in wrenches if wrench is not None]
     thrust_B = divide(plus(*forces), snapshot.mass()) if forces else jnp.zeros(3)
-    settling_B = -apply_transpose(dcm_NB, g_N) if model.hub.fixed else thrust_B
-    parts = [_settled(part, settling_B) for part in snapshot.parts]
+    applied = applied_loads(snapshot)
+    settling_B = plus(thrust_B, mean_field(snapshot, applied))
+    if model.hub.is_held:  # The ground takes what pushes against it, and holds up the weight.
+        pushed_N = apply(model.hub.freedoms()[0], apply(dcm_NB, settling_B) + g_N)
+        settling_B = apply_transpose(dcm_NB, pushed_N - g_N)
+    parts = [
+        _settled(part, plus(settling_B, maybe(jnp.negative, field_on(applied, index))))
+        for index, part in enumerate(snapshot.parts)
+    ]
     branches = [
         with_tides(part.bodies)._replace(
             generalized=part.stack.map(generalized_forces, part.now),
@@ -57,7 +66,8 @@ def gather_loads(model: Model, time: Array, r_BN_N: Array, snapshot: Snapshot) -
         )
         for part, wrench in zip(parts, wrenches, strict=True)
     ]
-    return Loads(snapshot._replace(parts=parts), g_N, thrust_B, with_tides(snapshot.hub), branches)
+    hub = with_tides(snapshot.hub)
+    return Loads(snapshot._replace(parts=parts), g_N, thrust_B, hub, branches, applied)
 
 
 def field_at(model: Model, time: Array, position: Array) -> Array:

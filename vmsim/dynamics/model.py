@@ -12,6 +12,8 @@ from vmsim.dynamics.field import AbstractGravity
 from vmsim.dynamics.hub import Hub, Initial
 from vmsim.dynamics.layout import Stack, add_into, stack_effectors, take
 from vmsim.errors import InputError, Problem
+from vmsim.maths.rotations import rotation_matrix
+from vmsim.maths.vectors import apply, apply_transpose
 
 
 class Moving(NamedTuple):
@@ -47,6 +49,13 @@ class Held(NamedTuple):
     """What an audit adds up at switches."""
 
 
+class Settled(NamedTuple):
+    """Each stack's coordinates at an equilibrium."""
+
+    q: tuple[Array, ...]
+    found: Array
+
+
 class Model(eqx.Module):
     hub: Hub
     initial: Initial
@@ -57,6 +66,7 @@ class Model(eqx.Module):
     loaded: Array
     """Each tank's liquid at the start."""
     room: Array
+    settled: Settled | None
     names: tuple[str, ...] = eqx.field(static=True)
     tanks: tuple[str, ...] = eqx.field(static=True)
     stops: tuple[str, ...] = eqx.field(static=True)
@@ -93,14 +103,21 @@ class Model(eqx.Module):
                 own = take(loaded, stack.tank_rows[0])
                 most = stack.map(lambda tank, load: jnp.asarray(tank.room(load), float), own)
                 room += add_into(most, stack.tank_rows[0], len(self.tanks))
-        self.loaded, self.room = loaded, room
+        self.loaded, self.room, self.settled = loaded, room, None
         self.stops = tuple(name for s in self.stacks if s.has("margin") for name in s.names)
 
     def start(self) -> tuple[VehicleState, Held]:
         states = [stack.map(lambda e: as_arrays(e.initial_state())) for stack in self.stacks]
+        if self.settled is not None:
+            states = [s._replace(q=q) for s, q in zip(states, self.settled.q, strict=True)]
         hub = self.initial
+        velocity, omega = hub.velocity, hub.omega
+        if self.hub.is_held and not self.hub.fixed:  # A derivative may point anywhere.
+            (slides, turns), dcm_NB = self.hub.freedoms(), rotation_matrix(hub.attitude)
+            velocity = apply(slides, velocity)
+            omega = apply_transpose(dcm_NB, apply(turns, apply(dcm_NB, omega)))
         state = VehicleState(
-            *map(jnp.asarray, (hub.position, hub.velocity, hub.attitude, hub.omega)),
+            *map(jnp.asarray, (hub.position, velocity, hub.attitude, omega)),
             delta_v=jnp.zeros(()),
             delta_v_vector=jnp.zeros(3),
             liquid=self.loaded,

@@ -2,18 +2,21 @@
 
 from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
 from jax import Array
 
-from vmsim.dynamics.back_substitution import Branch, Solution, back_substitute
+from vmsim.dynamics.back_substitution import Branch, Solution, Support, back_substitute
+from vmsim.dynamics.body_loads import Applied, weights
 from vmsim.dynamics.effector import AbstractEffector, Now
 from vmsim.dynamics.flow import flow_loads, liquid_rates
+from vmsim.dynamics.hub import Hub
 from vmsim.dynamics.loads import gather_loads
 from vmsim.dynamics.model import Held, Model, Moving, VehicleState, floats
 from vmsim.dynamics.snapshot import Snapshot, take_snapshot
 from vmsim.errors import InputError, Problem
 from vmsim.maths.rotations import quaternion_rate
-from vmsim.maths.vectors import apply, apply_transpose, norm
+from vmsim.maths.vectors import apply, apply_transpose, norm, product, transpose
 
 
 class Evaluation(NamedTuple):
@@ -26,20 +29,24 @@ class Evaluation(NamedTuple):
     branches: list[Branch]
     flows: list[Branch]
     """The loads of the liquid's flow in an open system; otherwise empty."""
+    applied: list[Applied]
+    problem: tuple[Branch, list[Branch], Support | None]
+    """What was solved: the hub and the branches with all of their loads, and the support."""
     solution: Solution
 
 
 def evaluate(model: Model, time: Array, state: VehicleState, held: Held) -> Evaluation:
     snapshot = take_snapshot(model, time, state, held)
-    snapshot, g_N, thrust_B, hub, branches = gather_loads(model, time, state.position, snapshot)
+    loads = gather_loads(model, time, state.position, snapshot)
+    snapshot, g_N, thrust_B, hub, branches, applied = loads
     dcm_NB, parts = snapshot.dcm_NB, snapshot.parts
     liquid = liquid_rates(model, ((part.stack, part.now) for part in parts))
     flows = flow_loads(model, time, state, held, snapshot, liquid) if model.open_system else []
-    clamped = None
-    if model.hub.fixed:  # The ground accelerates upward in the falling frame.
-        clamped = jnp.concatenate([-apply_transpose(dcm_NB, g_N), jnp.zeros(3)])
-    loaded = [a + b for a, b in zip(branches, flows, strict=True)] if flows else branches
-    solution = back_substitute(hub, model.stacks, loaded, clamped)
+    loaded = [hub, *(map(Branch.__add__, branches, flows) if flows else branches)]
+    for one in applied:
+        loaded = list(map(Branch.__add__, loaded, weights(snapshot, one)))
+    problem = loaded[0], loaded[1:], _support(model.hub, dcm_NB, g_N)
+    solution = back_substitute(problem[0], model.stacks, *problem[1:])
 
     rate = VehicleState(
         position=state.velocity,
@@ -54,7 +61,19 @@ def evaluate(model: Model, time: Array, state: VehicleState, held: Held) -> Eval
             for part, u_rate in zip(parts, solution.u_rates, strict=True)
         ),
     )
-    return Evaluation(rate, snapshot, g_N, hub, branches, flows, solution)
+    return Evaluation(rate, snapshot, g_N, hub, branches, flows, applied, problem, solution)
+
+
+def _support(hub: Hub, dcm_NB: Array, g_N: Array) -> Support | None:
+    if not hub.is_held:
+        return None
+    slides, turns = hub.freedoms()
+    # The ground accelerates upward in the falling frame.
+    known = jnp.concatenate([apply_transpose(dcm_NB, apply(slides, g_N) - g_N), jnp.zeros(3)])
+    if hub.fixed:
+        return Support(known)
+    blocks = (product(product(transpose(dcm_NB), p), dcm_NB) for p in (slides, turns))
+    return Support(known, jax.scipy.linalg.block_diag(*blocks))
 
 
 def _effector_rates(effector: AbstractEffector, now: Now, u_rate: Array | None) -> Moving:

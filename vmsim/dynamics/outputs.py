@@ -7,11 +7,13 @@ from typing import Any
 import jax.numpy as jnp
 from jax import Array
 
-from vmsim.dynamics.effector import Now, Output
+from vmsim.dynamics.body_loads import field_on
+from vmsim.dynamics.effector import Now, Output, Wrench
+from vmsim.dynamics.kinematics import maybe, plus, turn
 from vmsim.dynamics.loads import field_at
 from vmsim.dynamics.model import Held, Model, VehicleState
 from vmsim.dynamics.motion import Evaluation, evaluate
-from vmsim.maths.vectors import apply, apply_transpose, cross, unit
+from vmsim.maths.vectors import apply, apply_transpose, cross, transpose, unit
 
 Stacked = dict[tuple[str, ...], Output]
 """Outputs with a row for each of their names. Work on these does not grow the compiled program."""
@@ -70,6 +72,7 @@ def full_view(
     return evaluation.snapshot.parts[index].now._replace(
         specific_force=_specific_force(model, time, state, evaluation, index),
         drive=evaluation.solution.drives[index],
+        reaction=_reaction(evaluation, index),
     )
 
 
@@ -104,7 +107,16 @@ def _specific_force(
     if model.gravity is not None and model.gravity.varies_over_vehicle:
         field_N = field_at(model, time, state.position + apply(snapshot.dcm_NB, frame.r_PB_B))
         felt_B -= apply_transpose(snapshot.dcm_NB, field_N - evaluation.g_N)
+    felt_B = plus(felt_B, maybe(jnp.negative, field_on(evaluation.applied, index)))
     return felt_B if frame.dcm_BP is None else apply_transpose(frame.dcm_BP, felt_B)
+
+
+def _reaction(evaluation: Evaluation, index: int) -> Wrench | None:
+    if (wrench := evaluation.solution.on_parents[index]) is None:
+        return None
+    mount, force = evaluation.snapshot.parts[index].mount, wrench[:, :3]
+    vectors = force, plus(wrench[:, 3:], maybe(cross, force, mount.r_PB_B)), jnp.zeros_like(force)
+    return Wrench(*(turn(maybe(transpose, mount.dcm_BP), vector) for vector in vectors))
 
 
 def as_outputs(values: Mapping[str, Any]) -> dict[str, Output]:

@@ -77,6 +77,7 @@ def first_views(model: Model, time: Array, state: VehicleState, held: Held) -> l
             jnp.broadcast_to(time, len(stack.names)),
             *moving,
             held=holding,
+            q_fixed=moving.q,
             tanks=tuple(take(supplies, rows) for rows in stack.tank_rows),
         )
         for stack, moving, holding in zip(

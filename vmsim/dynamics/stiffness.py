@@ -1,49 +1,99 @@
-"""How fast each effector moves by itself, to refuse a fixed step that cannot follow it."""
+"""How each effector's own forces change with its own state.
+
+It tells how fast the effector moves by itself, to refuse a fixed step that cannot follow it, and
+it is the part of the Jacobian that the implicit solver inverts.
+"""
+
+from collections.abc import Callable
+from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 from vmsim.dynamics.effector import AbstractEffector, Now
 from vmsim.dynamics.loads import generalized_forces
 from vmsim.dynamics.model import Model, floats
 from vmsim.dynamics.motion import evaluate
+from vmsim.dynamics.snapshot import Part
+from vmsim.maths.vectors import apply, divide, dot
+
+_POWER_ITERATIONS = 30
+
+
+def slopes(part: Part) -> tuple[Any, Any]:
+    """Each member's stiffness and damping matrices, with a row and a column for each speed."""
+    band, count = part.stack.members.band(), part.now.u.shape[1]
+    seeds = np.eye(count) if band is None else band.seeds(3)
+
+    def columns(effector: AbstractEffector, now: Now) -> tuple[Array, Array]:
+        def forces(shift: Array, more: Array) -> Array | None:
+            q = now.q + effector.coordinate_rate(now.q, shift)
+            return generalized_forces(effector, now._replace(q=q, u=now.u + more))
+
+        def along(function: Callable[[Array], Any]) -> Array:
+            return jax.vmap(lambda seed: -jax.jvp(function, (zero,), (seed,))[1], 0, 1)(seeds)
+
+        zero = jnp.zeros(count)
+        return along(lambda shift: forces(shift, zero)), along(lambda more: forces(zero, more))
+
+    stiffness, damping = part.stack.map(columns, part.now)
+    if band is None:
+        return stiffness, damping
+    return band.matrix_from(stiffness), band.matrix_from(damping)
+
+
+def times(part: Part, matrix: Any, speeds: Array) -> Array:
+    """The product with one of the `slopes`."""
+    if (band := part.stack.members.band()) is None:
+        return apply(matrix, speeds)
+    return band.with_imposed(band.by_speed(matrix.times(band.by_node(speeds))))
+
+
+def decay_rates(effector: AbstractEffector, now: Now) -> dict[str, Array]:
+    """How fast each number of the first-order states dies away by itself."""
+    if not now.x:
+        return {}
+    found = jax.jacfwd(lambda x: floats(effector.state_rates(now._replace(x=x))))(now.x)
+    return {
+        key: -jnp.diagonal(found[key][key].reshape(x.size, -1)).reshape(x.shape)
+        for key, x in now.x.items()
+    }
 
 
 def fastest_rates(model: Model) -> Array:
     """For each effector, stack by stack, the largest natural rate at the start, in 1/s.
 
-    Each state is taken alone with everything else clamped. Freeing the rest can only raise the
-    largest rate, so a step that this refuses is too long for certain.
+    Each is taken with its parent clamped. Freeing the rest can only raise the largest rate, so a
+    step that this refuses is too long for certain.
     """
     evaluation = evaluate(model, jnp.zeros(()), *model.start())
     rates = [jnp.zeros(0)]
     for part, response in zip(
         evaluation.snapshot.parts, evaluation.solution.responses, strict=True
     ):
-        inertia = (
-            None
-            if response is None or response.drive
-            else jnp.diagonal(response.own_inertia, 0, 1, 2)
-        )
-        rates.append(part.stack.map(_rate, part.now, inertia))
+        count = len(part.stack.names)
+        own = [jnp.zeros(count), *part.stack.map(decay_rates, part.now).values()]
+        if response is not None and response.inverse is not None:
+            stiffness, damping = (_largest(part, response.inverse, m) for m in slopes(part))
+            # The larger root of s^2 + damping s + stiffness, whether the two are real or complex.
+            spread = jnp.sqrt(jnp.maximum(damping**2 / 4 - stiffness, 0))
+            own += [jnp.sqrt(jnp.maximum(stiffness, 0)), damping / 2 + spread]
+        rates.append(jnp.concatenate([rate.reshape(count, -1) for rate in own], 1).max(1))
     return jnp.concatenate(rates)
 
 
-def _rate(effector: AbstractEffector, now: Now, inertia: Array | None) -> Array:
-    rates = [jnp.zeros(1)]
-    if inertia is not None:
+def _largest(part: Part, inverse: Callable[[Array], Array], matrix: Any) -> Array:
+    """The largest eigenvalue of the matrix over the mass matrix, approached from below."""
 
-        def forces(shift: Array, u: Array) -> Array | None:
-            q = now.q + effector.coordinate_rate(now.q, shift)
-            return generalized_forces(effector, now._replace(q=q, u=u))
+    def iterate(shape: Array, _: None) -> tuple[Array, Array]:
+        forces = times(part, matrix, shape)
+        after = inverse(forces)
+        quotient = divide(dot(forces, after), dot(forces, shape))
+        return divide(after, jnp.abs(after).max(1, keepdims=True)), quotient
 
-        slopes = jax.jacfwd(forces, (0, 1))(jnp.zeros_like(now.u), now.u)
-        stiffness, damping = (-jnp.diagonal(slope) / inertia for slope in slopes)
-        # The larger root of s^2 + damping s + stiffness, whether the two are real or complex.
-        spread = jnp.sqrt(jnp.maximum(damping**2 / 4 - stiffness, 0))
-        rates.append(jnp.maximum(jnp.sqrt(jnp.maximum(stiffness, 0)), damping / 2 + spread))
-    if now.x:
-        slopes = jax.jacfwd(lambda x: floats(effector.state_rates(now._replace(x=x))))(now.x)
-        rates += [-jnp.diagonal(slopes[key][key].reshape(x.size, -1)) for key, x in now.x.items()]
-    return jnp.concatenate(rates).max()
+    start = jnp.broadcast_to(np.cos(np.arange(part.now.u.shape[1]) ** 2), part.now.u.shape)
+    if start.shape[1] == 1:
+        return iterate(start, None)[1]
+    return jax.lax.scan(iterate, start, length=_POWER_ITERATIONS)[1][-1]

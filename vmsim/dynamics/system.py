@@ -33,6 +33,17 @@ class AbstractSystem(eqx.Module):
     def switch(self, due: Array, time: Array, state: Any, held: Any) -> tuple[Any, Any]:
         """Make the switch marked in `due`, which runs over the schedule and then the conditions."""
 
+    def relax(self, weight: Array, change: Any, time: Array, state: Any, held: Any) -> Any:
+        """`(I - weight J)^-1 change`, for the stiff part J of the derivative's Jacobian.
+
+        The weight and the change are complex.
+        """
+        return change
+
+    def temper(self, length: Array, error: Any) -> Any:
+        """The error of an implicit step of this length, as the tolerances should see it."""
+        return error
+
     def late_switches(self) -> int:
         """How many entries at the end of its schedule wait for all else at their instant."""
         return 0

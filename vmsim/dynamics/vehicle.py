@@ -14,6 +14,7 @@ from vmsim.dynamics.model import Held, Model, Moving, VehicleState, as_arrays, o
 from vmsim.dynamics.motion import evaluate
 from vmsim.dynamics.outputs import full_view, observe
 from vmsim.dynamics.ports import take_readings
+from vmsim.dynamics.relaxation import relax, temper
 from vmsim.dynamics.snapshot import take_snapshot, views
 from vmsim.dynamics.system import AbstractSystem
 from vmsim.errors import InputError, Problem
@@ -45,6 +46,14 @@ class Vehicle(AbstractSystem):
 
     def derivative(self, time: Array, state: VehicleState, held: Held) -> VehicleState:
         return until_stopped(held, evaluate(self.model, time, state, held).rate, 0.0)
+
+    def relax(
+        self, weight: Array, change: VehicleState, time: Array, state: VehicleState, held: Held
+    ) -> VehicleState:
+        return relax(self.model, weight, change, time, state, held)
+
+    def temper(self, length: Array, error: VehicleState) -> VehicleState:
+        return temper(self.model, length, error)
 
     def schedule(self, time: Array, state: VehicleState, held: Held) -> Array:
         # An output may be past its limit from the start, or jump past it, and so never cross it.

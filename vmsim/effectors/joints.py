@@ -4,15 +4,14 @@ import abc
 from collections.abc import Iterator, Mapping
 from typing import Any, ClassVar, NamedTuple
 
-import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
 from vmsim.dynamics.effector import AbstractEffector, Body, Now, Output, State
 from vmsim.dynamics.kinematics import parallel_axis
+from vmsim.effectors import waypoints
 from vmsim.errors import Problem
 from vmsim.maths.rotations import rotation_about
-from vmsim.maths.vectors import divide
 from vmsim.parameters import fields
 from vmsim.parameters.fields import Value
 
@@ -107,22 +106,17 @@ class AbstractJointedBody(AbstractJoint):
                 "is not zero, but a motion starts at rest. Leave it out.",
                 self.given("rate"),
             )
-        times, values = np.r_[[[0.0, self.given(self.names[0])]], motion].T
-        if ((np.diff(times) == 0) & (np.diff(values) != 0)).any():
-            reason = (
-                f"jumps. Allow time between values, and start from the initial {self.names[0]}."
-            )
-            yield Problem("motion", reason, motion)
+        yield from waypoints.jumps(motion, self.given(self.names[0]), self.names[0])
 
     def initial_state(self) -> State:
         held = {} if self.given("motion") is None else {"points_passed": 0}
         return super().initial_state()._replace(held=held)
 
+    def can_settle(self) -> bool:
+        return self.given("motion") is None and self.given("acceleration") is None
+
     def next_switch(self, now: Now) -> Array | None:
-        motion = self.given("motion")
-        return (
-            None if motion is None else jnp.append(motion[:, 0], jnp.inf)[now.held["points_passed"]]
-        )
+        return waypoints.next_time(self.given("motion"), now)
 
     def switch(self, now: Now) -> State:
         """It is at rest on a waypoint, and setting that drops the solver's error in the move."""
@@ -132,15 +126,7 @@ class AbstractJointedBody(AbstractJoint):
     def prescribed(self, now: Now) -> Any:
         if (motion := self.given("motion")) is None:
             return self.given("acceleration")
-        rows = jnp.concatenate([jnp.array([[0.0, self.given(self.names[0])]]), motion])
-        passed = now.held["points_passed"]
-        piece = jnp.minimum(passed, len(motion) - 1)
-        start, (duration, change) = rows[piece, 0], rows[piece + 1] - rows[piece]
-        s = divide(now.time - start, duration)
-        # The move of least jerk, 10 s^3 - 15 s^4 + 6 s^5, which starts and ends without a jolt.
-        return jnp.where(
-            passed == piece, divide(60 * change, duration**2) * s * (1 - s) * (1 - 2 * s), 0.0
-        )
+        return waypoints.acceleration(motion, self.given(self.names[0]), now)
 
 
 class HingedBody(AbstractJointedBody):

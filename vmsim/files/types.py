@@ -12,9 +12,15 @@ from vmsim.dynamics.effector import AbstractEffector
 from vmsim.dynamics.hub import Hub, Initial
 from vmsim.effectors.anchor import Anchor
 from vmsim.effectors.appendages import HingedPanel, ReactionWheel
+from vmsim.effectors.flexible.assumed_modes import ModalBeam, Plate
+from vmsim.effectors.flexible.cable import Cable, ReeledCable
+from vmsim.effectors.flexible.exact_beam import ExactBeam
+from vmsim.effectors.flexible.modal_body import ModalBody
 from vmsim.effectors.force import Force
 from vmsim.effectors.joints import HingedBody, SlidingBody
+from vmsim.effectors.load_per_mass import LoadPerMass
 from vmsim.effectors.monitors import Stop
+from vmsim.effectors.point_mass import PointMass
 from vmsim.effectors.profile import Profile
 from vmsim.effectors.sensors import Accelerometer, Gyro, StarTracker
 from vmsim.effectors.slosh import SphericalPendulum, SpringMass
@@ -25,6 +31,7 @@ from vmsim.effectors.transfer import Transfer
 from vmsim.environment.gravity import PointGravity, UniformGravity
 from vmsim.environment.orbit import Orbit
 from vmsim.environment.perturbations import AtmosphericDrag, ThirdBody
+from vmsim.files.matrices import with_modes
 from vmsim.files.thrust_curve import with_curve
 from vmsim.objects.gauss_markov import GaussMarkov
 from vmsim.objects.tether import Tether
@@ -50,6 +57,14 @@ EFFECTOR_TYPES: Types = {
     "sliding_body": SlidingBody,
     "reaction_wheel": ReactionWheel,
     "hinged_panel": HingedPanel,
+    "point_mass": PointMass,
+    "load_per_mass": LoadPerMass,
+    "modal_beam": ModalBeam,
+    "plate": Plate,
+    "modal_body": ModalBody,
+    "cable": Cable,
+    "reeled_cable": ReeledCable,
+    "exact_beam": ExactBeam,
     "accelerometer": Accelerometer,
     "gyro": Gyro,
     "star_tracker": StarTracker,
@@ -66,6 +81,7 @@ CONTROLLER_TYPES: Types = {
 }
 OBJECT_TYPES: Types = {"vehicle": Vehicle, "tether": Tether, "gauss_markov": GaussMarkov}
 FILE_READERS: Mapping[str, Callable[[dict[str, Any], Path], dict[str, Any]]] = {
+    "modal_body": with_modes,
     "thruster": with_curve,
 }
 """By a table's `type`, or its name if it has none: what reads the files that it names."""

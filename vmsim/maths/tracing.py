@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+import equinox as eqx
 import jax
 from jax.interpreters.partial_eval import dce_jaxpr
 
@@ -11,6 +12,12 @@ T = TypeVar("T")
 
 def is_traced(value: Any) -> bool:
     return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(value))  # pyright: ignore[reportAttributeAccessIssue]
+
+
+def constant(tree: T) -> T:
+    """The same values, with no derivative. Leaves that are not arrays may be among them."""
+    arrays, rest = eqx.partition(tree, eqx.is_array)
+    return eqx.combine(jax.lax.stop_gradient(arrays), rest)
 
 
 def pruned(function: Callable[[], T]) -> T:

@@ -96,9 +96,9 @@ def reference(meaning: str = "", *, default: Any = MISSING) -> Any:
     return declare(specs.Reference(meaning=meaning), default, static=True)
 
 
-def references(meaning: str) -> Any:
+def references(meaning: str, *, default: Any = MISSING) -> Any:
     """The name of another effector, or a list of them."""
-    return declare(specs.Reference(meaning=meaning, several=True), static=True)
+    return declare(specs.Reference(meaning=meaning, several=True), default, static=True)
 
 
 def text(meaning: str, *, default: Any = MISSING) -> Any:

@@ -184,6 +184,11 @@ class Reference(Text):
         return names
 
 
+def as_names(value: str | tuple[str, ...] | None) -> tuple[str, ...]:
+    """Those in a `Reference`."""
+    return () if value is None else (value,) if isinstance(value, str) else value
+
+
 def read_argument(name: str, value: Any, spec: Spec) -> Any:
     """A value converted and checked, or an error that names it."""
     try:

@@ -18,6 +18,7 @@ from vmsim.dynamics.ports import find_input, inputs_of
 from vmsim.environment.orbit import Orbit
 from vmsim.errors import InputError, Problem, suggest
 from vmsim.maths.tracing import is_traced
+from vmsim.parameters.specs import as_names
 from vmsim.simulation.craft import Vehicle, crafts_of
 from vmsim.simulation.links import link_problems, team_problems
 from vmsim.simulation.noise import Noise
@@ -39,6 +40,7 @@ def check(scenario: Any) -> None:
         prefix = "" if owner == MAIN else f"objects.{owner}."
         _refuse(_craft_type_problems(craft), prefix)
         _refuse(_mount_problems(craft), prefix)
+        _refuse(_settling_problems(craft), prefix)
         _refuse(_start_problems(craft, scenario.gravity), prefix)
         _refuse(_effector_problems(craft), prefix)
     for stage in (_name_problems, _member_problems, link_problems, team_problems):
@@ -153,16 +155,44 @@ def _mount_problems(craft: Any) -> Iterator[Problem]:
             yield Problem(f"{place}.parent", reason, effector.parent)
 
 
+def _settling_problems(craft: Any) -> Iterator[Problem]:
+    for name in as_names(craft.initial.settled) if np.ndim(craft.hub.mass) == 0 else ():
+        if name not in craft.effectors:
+            reason = f"is no effector. {suggest(name, craft.effectors, 'Names here')}"
+        elif not craft.effectors[name].can_settle():
+            reason = "has no free coordinates that could come to rest. Leave it out."
+        else:
+            continue
+        yield Problem("initial.settled", f'lists "{name}", which {reason}')
+
+
+def _held_problems(hub: Hub, initial: Initial) -> Iterator[Problem]:
+    w, v, omega = initial.attitude[0], initial.attitude[1:], initial.omega
+    omega_N = omega + 2 * np.cross(
+        v, np.cross(v, omega) + w * omega
+    )  # NumPy stays concrete in jit.
+    motions = {"velocity": initial.velocity, "omega": omega_N}
+    for (name, motion), free in zip(motions.items(), hub.freedoms(), strict=True):
+        if np.linalg.norm(motion - free @ motion) <= 1e-6 * np.linalg.norm(motion):
+            continue
+        if hub.fixed:
+            reason = "moves a hub that is fixed. Leave it out, or set hub.fixed = false."
+        elif not np.any(free):
+            reason = "turns a hub that cannot turn. Leave it out."
+        else:
+            way = "across" if (name, hub.confined) == ("velocity", "plane") else "along"
+            reason = f"takes the hub out of its {hub.confined}. Point it {way} hub.axis."
+        yield Problem(f"initial.{name}", reason, getattr(initial, name))
+
+
 def _start_problems(craft: Any, gravity: Any) -> Iterator[Problem]:
     initial = craft.initial
     if is_traced((initial, gravity, craft.orbit)) or np.ndim(initial.position) != 1:
         return
-    for name in ("velocity", "omega") if craft.hub.fixed else ():
-        if np.any(value := getattr(initial, name)):
-            reason = "moves a hub that is fixed. Leave it out, or set hub.fixed = false."
-            yield Problem(f"initial.{name}", reason, value)
+    if craft.hub.is_held and not is_traced(craft.hub):
+        yield from _held_problems(craft.hub, initial)
     if craft.orbit is not None:
-        if craft.hub.fixed or np.any([initial.position, initial.velocity]):
+        if craft.hub.fixed or craft.hub.confined or np.any([initial.position, initial.velocity]):
             reason = (
                 "sets the position and the velocity of a free hub. Leave those out of [initial]."
             )

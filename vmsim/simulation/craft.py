@@ -7,13 +7,14 @@ import jax.numpy as jnp
 
 from vmsim.coupling.object import AbstractIntegrated
 from vmsim.coupling.vehicle_member import MAIN
+from vmsim.dynamics.equilibrium import settle
 from vmsim.dynamics.hub import Initial
 from vmsim.dynamics.model import Model
 from vmsim.dynamics.snapshot import take_snapshot
 from vmsim.maths.vectors import apply
 from vmsim.parameters import fields
 from vmsim.parameters.frozen import Frozen
-from vmsim.parameters.specs import Nested
+from vmsim.parameters.specs import Nested, as_names
 
 SURROUNDINGS: tuple[str, ...] = ()
 """A scenario's tables, besides gravity, that all of its vehicles share."""
@@ -43,9 +44,18 @@ def model_of(craft: Any, scenario: Any) -> Model:
     gravity, open_system = scenario.gravity, scenario.run.mass_flow == "momentum"
     shared = {key: part for key in SURROUNDINGS if (part := getattr(scenario, key)) is not None}
     model = Model(craft.hub, craft.initial, gravity, craft.effectors, open_system, shared)
-    if craft.orbit is None:
+    model = _in_orbit(model, craft.orbit, gravity)
+    if not (names := as_names(craft.initial.settled)):
         return model
-    position, velocity = craft.orbit.state(gravity)
+    settled = settle(model, names)
+    model = eqx.tree_at(lambda m: m.settled, model, settled, is_leaf=lambda node: node is None)
+    return _in_orbit(model, craft.orbit, gravity)  # Settling has moved the center of mass.
+
+
+def _in_orbit(model: Model, orbit: Any, gravity: Any) -> Model:
+    if orbit is None:
+        return model
+    position, velocity = orbit.state(gravity)
     start = take_snapshot(model, jnp.zeros(()), *model.start())
     initial = model.initial.replace_unchecked(
         position=position - apply(start.dcm_NB, start.center()),

@@ -4,7 +4,6 @@ import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import diffrax
 import equinox as eqx
 import jax
 import jax.numpy as jnp
@@ -12,7 +11,7 @@ import numpy as np
 from jax import Array
 
 from vmsim.errors import SimulationError
-from vmsim.maths.tracing import is_traced
+from vmsim.maths.tracing import constant, is_traced
 from vmsim.simulation.assembly import Assembly
 from vmsim.simulation.integrate import History
 from vmsim.simulation.links import Team, exchange_period
@@ -69,9 +68,11 @@ def judge(
     first = jnp.where(finite, jnp.inf, times[:, None]).min(0)
     spoiled = jnp.where(statuses[culprit] == Status.OK, first, jnp.inf)
     status = jnp.where((spoiled < jnp.inf).any(), Status.DIVERGED, statuses[culprit])
-    parts, rates = _fastest_rates(_constant(assembly))
+    parts, rates = _fastest_rates(constant(assembly))
     too_long = rates * _steps(assembly.teams, parts) > _STABILITY_LIMIT
     status = jnp.where(too_long.any(), Status.STEP_TOO_LONG, status)
+    for member in assembly.whole.members:
+        status = jnp.where(member.can_start(), status, Status.NO_EQUILIBRIUM)
     since = {text: jnp.where(on, times, jnp.inf).min() for text, on in (cautions or {}).items()}
     reached = jax.lax.stop_gradient(reached[culprit])
     return Verdict(status, reached, rates, spoiled, since, culprit, assembly.teams, parts, names)
@@ -82,7 +83,7 @@ def _fastest_rates(assembly: Assembly) -> tuple[tuple[tuple[str, int], ...], Arr
     parts, rates = [], [jnp.zeros(0)]
     for index, (group, start) in enumerate(zip(assembly.groups, assembly.start(), strict=True)):
         run = assembly.teams[index].run
-        if run.step is None or isinstance(run.chosen_solver(), diffrax.AbstractImplicitSolver):
+        if run.step is None or run.is_implicit():
             continue
         for places, own in group.each(lambda member, *_: member.fastest_rates(), *start[:3]):
             parts += [(place, index) for place in places]
@@ -134,7 +135,12 @@ def explain(verdict: Verdict) -> str:
             f"{table}.step = {run.step:g} is too long for {place}, which moves at "
             f"{rates[worst]:.3g} rad/s, so the run diverges. Use a step of "
             f"{_RESOLVED / rates[worst]:.2g} s or less, or leave out step and solver for adaptive "
-            "steps."
+            'steps. For a stiff part, solver = "implicit" allows long ones.'
+        )
+    if status == Status.NO_EQUILIBRIUM:
+        return (
+            "No equilibrium was found for the effectors to be settled. Leave out any that nothing "
+            "holds against its load, or start them nearer to rest."
         )
     if np.isfinite(spoiled := np.asarray(verdict.spoiled)).any():
         return (
@@ -157,8 +163,3 @@ def explain(verdict: Verdict) -> str:
         f"The run diverged {after} with {table}.step = {run.step:g}. Use a shorter step, or leave "
         "out step and solver for adaptive steps."
     )
-
-
-def _constant(tree: Any) -> Any:
-    arrays, rest = eqx.partition(tree, eqx.is_array)
-    return eqx.combine(jax.lax.stop_gradient(arrays), rest)

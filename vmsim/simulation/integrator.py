@@ -21,6 +21,7 @@ from vmsim.simulation.events import Plan, plan_ahead, share_before_crossing
 from vmsim.simulation.grid import Point
 from vmsim.simulation.loops import Loop, repeat, when
 from vmsim.simulation.noise import NoiseTerm
+from vmsim.simulation.radau import SystemTerm
 from vmsim.simulation.run import Run
 from vmsim.simulation.status import Status
 from vmsim.simulation.stepping import AdaptiveSteps, FixedSteps, Memory
@@ -79,7 +80,7 @@ class Integrator:
 
         def terms(drift: Any, args: Any) -> diffrax.AbstractTerm:
             if (path := args[0].noise_path()) is None:
-                return diffrax.ODETerm(drift)
+                return SystemTerm(drift, unravel)
             return diffrax.MultiTerm(diffrax.ODETerm(drift), NoiseTerm(diffusion, path))
 
         # Keeping a stage's hundreds of intermediates would double a gradient's compile time.

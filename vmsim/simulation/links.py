@@ -35,7 +35,8 @@ def teams_of(scenario: Any) -> list[Team]:
     if scenario.hub is not None:
         shared = [*next((team.names for team in teams if MAIN in team.names), [MAIN]), *shared]
     others = [team for team in teams if MAIN not in team.names]
-    return [Team(tuple(shared), scenario.run, "run"), *others] if shared else others
+    teams = [Team(tuple(shared), scenario.run, "run"), *others] if shared else others
+    return [team._replace(run=_suited(scenario, team.run, team.names)) for team in teams]
 
 
 def exchange_period(run: Run, teams: list[Team]) -> float:
@@ -86,9 +87,8 @@ def _team(scenario: Any, link: str, names: tuple[str, ...]) -> Team:
     for name in sorted(names, key=lambda name: name != MAIN):
         place = "run" if name == MAIN else f"objects.{name}"
         if name == MAIN:
-            own = {key: getattr(run, key) for key in _SETTINGS} | {
-                "solver": run.solver_or_default()
-            }
+            solver = _suited(scenario, run, names).solver_or_default()
+            own = {key: getattr(run, key) for key in _SETTINGS} | {"solver": solver}
         else:
             own = _read(scenario.objects[name].integrator(), place)
         for key, value in own.items():
@@ -106,6 +106,13 @@ def _team(scenario: Any, link: str, names: tuple[str, ...]) -> Team:
     return Team(
         names, Run.build(run.field_values() | dict.fromkeys(_SETTINGS) | settings, place), place
     )
+
+
+def _suited(scenario: Any, run: Run, names: tuple[str, ...]) -> Run:
+    """The settings, with the implicit solver if none is named and one of these is stiff."""
+    crafts = (craft for name, craft in crafts_of(scenario).items() if name in names)
+    stiff = any(e.is_stiff for craft in crafts for e in craft.effectors.values())
+    return run.replace_unchecked(solver="implicit") if stiff and run.solver is None else run
 
 
 def _read(settings: dict[str, Any], place: str) -> dict[str, Any]:

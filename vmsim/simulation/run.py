@@ -14,9 +14,10 @@ from vmsim.parameters import fields
 from vmsim.parameters.component import AbstractComponent
 from vmsim.parameters.specs import Choice, Number, Setting
 from vmsim.parameters.units import BadValueError
+from vmsim.simulation.radau import Radau5
 from vmsim.simulation.solvers import SOLVERS
 
-DEFAULT_TOLERANCE = 1e-11
+_TOLERANCE, _IMPLICIT_TOLERANCE = 1e-11, 1e-8
 MOST_SAMPLES = 2_000_000
 MOST_FIXED_STEPS = 1_000_000_000
 _DEFAULT_INTERVALS = 200
@@ -56,15 +57,20 @@ class Run(AbstractComponent):
     )
     solver: Any = fields.declare(
         _Solver(
-            meaning="In Python, any diffrax solver too; rk4 if there is a step, else dopri8",
+            meaning="In Python, any diffrax solver too; implicit with a flexible body, else rk4 if "
+            "there is a step, else dopri8",
             options=tuple(SOLVERS),
         ),
         default=None,
         static=True,
     )
     step: float | None = fields.setting("s", "The longest step of a fixed-step run", default=None)
-    rtol: float | None = fields.setting("", "Relative tolerance; 1e-11 if left out", default=None)
-    atol: float | None = fields.setting("", "Absolute tolerance; 1e-11 if left out", default=None)
+    rtol: float | None = fields.setting(
+        "", "Relative tolerance; 1e-11, or 1e-8 if implicit", default=None
+    )
+    atol: float | None = fields.setting(
+        "", "Absolute tolerance; 1e-11, or 1e-8 if implicit", default=None
+    )
     max_steps: int | None = fields.setting(
         "",
         "The most steps between two samples; sized from the run if left out",
@@ -108,6 +114,14 @@ class Run(AbstractComponent):
     def chosen_solver(self) -> diffrax.AbstractSolver:
         solver = self.solver_or_default()
         return SOLVERS[solver]() if isinstance(solver, str) else solver
+
+    def is_implicit(self) -> bool:
+        return isinstance(self.chosen_solver(), diffrax.AbstractImplicitSolver | Radau5)
+
+    def tolerances(self) -> tuple[float, float]:
+        """The relative and the absolute one."""
+        usual = _IMPLICIT_TOLERANCE if isinstance(self.chosen_solver(), Radau5) else _TOLERANCE
+        return self.rtol or usual, self.atol or usual
 
     def interval(self) -> float:
         """The longest time between two samples."""

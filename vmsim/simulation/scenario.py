@@ -141,9 +141,13 @@ def set_by_orbits(scenario: Scenario) -> list[str]:
 
 def build_model(scenario: Scenario) -> Model:
     """Of its own vehicle, with no input commanded from outside."""
+    require_vehicle(scenario)
+    return model_of(scenario, scenario)
+
+
+def require_vehicle(scenario: Scenario) -> None:
     if scenario.hub is None:
         raise InputError(Problem("hub", "is left out, but this needs a vehicle. Give one."))
-    return model_of(scenario, scenario)
 
 
 def _by_name(place: str, items: Any) -> Mapping[str, Any]:

@@ -10,6 +10,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from vmsim.simulation.radau import Radau5
+
 
 class AbstractChainedRungeKutta(diffrax.AbstractStratonovichSolver):
     """An explicit method in which each stage uses the previous one alone.
@@ -71,11 +73,14 @@ SOLVERS: dict[str, Callable[[], diffrax.AbstractSolver]] = {
     "tsit5": diffrax.Tsit5,
     "dopri5": diffrax.Dopri5,
     "dopri8": diffrax.Dopri8,
+    "implicit": Radau5,
 }
 
 
 def prepared(solver: Any, reversible: bool, rtol: float, atol: float) -> diffrax.AbstractSolver:
     """The solver with what `diffeqsolve` would fill in, and a stage loop that suits the use."""
+    if isinstance(solver, Radau5):
+        return dataclasses.replace(solver, rtol=rtol)
     if isinstance(solver, diffrax.AbstractWrappedSolver):
         inner = prepared(solver.solver, reversible, rtol, atol)
         return dataclasses.replace(solver, solver=inner)

@@ -19,3 +19,5 @@ class Status(enum.IntEnum):
     """A stored sweep has not got to it yet."""
     OUTPUT_FAILED = 6
     """A sweep's output function raised an error on this run."""
+    NO_EQUILIBRIUM = 7
+    """The effectors in `initial.settled` have no state of rest that could be found."""

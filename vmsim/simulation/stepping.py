@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from vmsim.simulation.run import DEFAULT_TOLERANCE, Run
+from vmsim.simulation.run import Run
 from vmsim.simulation.solvers import prepared
 
 # The first adaptive step, as a share of the time between samples. It grows tenfold per step.
@@ -38,7 +38,7 @@ class FixedSteps:
 
     def __init__(self, run: Run, terms: Terms, reversible: bool) -> None:
         self.run, self.terms = run, terms
-        self.rtol, self.atol = run.rtol or DEFAULT_TOLERANCE, run.atol or DEFAULT_TOLERANCE
+        self.rtol, self.atol = run.tolerances()
         self.solver = prepared(run.chosen_solver(), reversible, self.rtol, self.atol)
 
     def begin(self, y: Array, args: Any, size: Array) -> Memory:

@@ -45,6 +45,14 @@ def unrepresentable(scenario: Scenario) -> Iterator[Problem]:
         yield Problem(
             "run.mass_flow", f"asks for an open system, {_CANNOT}", scenario.run.mass_flow
         )
+    if scenario.hub.is_held and not scenario.hub.fixed:
+        yield Problem("hub", f"is confined or a point, {_CANNOT}")
+    if scenario.initial.settled is not None:
+        yield Problem("initial.settled", f"asks for an equilibrium, {_CANNOT}")
+    if scenario.run.solver == "implicit":
+        yield Problem(
+            "run.solver", 'needs a stiffness that MJX does not give. Use "dopri8".', "implicit"
+        )
     jointed = any(not isinstance(e, (Tank, *WITHOUT_BODY)) for e in scenario.effectors.values())
     if scenario.hub.fixed and not jointed:
         reason = "leaves nothing that moves, which MJX cannot run. Free the hub, or add a joint."

@@ -1,0 +1,72 @@
+"""A branch's own equations, solved in terms of its parent's acceleration."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax.numpy as jnp
+from jax import Array
+
+from vmsim.dynamics.band import Band
+from vmsim.dynamics.kinematics import plus
+from vmsim.maths.vectors import apply, apply_transpose, product, solve, transpose
+
+
+class Equations(NamedTuple):
+    """`own @ u' + coupling @ acceleration = generalized`. A chain has them element by element."""
+
+    own: Any
+    coupling: Any
+    generalized: Any
+
+
+class Response(NamedTuple):
+    """A branch's accelerations in terms of its parent's: `u' = free - gain @ acceleration`."""
+
+    gain: Array
+    free: Array
+    coupling: Array
+    inverse: Callable[[Array], Array] | None
+    """From generalized forces to accelerations on a clamped parent; None if all are imposed."""
+    drive: Any = None
+    """For imposed rates, the force that they need: `drive[0] + drive[1] @ acceleration`."""
+
+
+def solve_dense(equations: Equations, forces: Any, imposed: Any, stiffening: Any) -> Response:
+    own, coupling, generalized = equations
+    own, generalized = plus(own, stiffening), plus(forces, generalized)
+    if imposed is not None:
+        drive = apply(own, imposed) - generalized, coupling
+        return Response(jnp.zeros_like(coupling), imposed, coupling, None, drive)
+    right = jnp.concatenate([coupling, generalized[..., None]], -1)
+    solved = solve(own, right)
+    return Response(
+        solved[..., :6], solved[..., 6], coupling, lambda f: solve(own, f[..., None])[..., 0]
+    )
+
+
+def solve_chain(
+    band: Band, equations: Equations, forces: Any, imposed: Any, stiffening: Any
+) -> Response:
+    solver = plus(band.assemble_matrix(equations.own), stiffening).solver()
+
+    def solved(columns: Array) -> Array:
+        return band.with_imposed(band.by_speed(solver(band.by_node(columns))))
+
+    def inverse(forces: Array) -> Array:
+        return solved(forces[..., None])[..., 0]
+
+    coupling = band.assemble(equations.coupling)
+    generalized = plus(forces, band.assemble(equations.generalized))
+    gain = solved(coupling)
+    if not band.imposed:
+        return Response(gain, inverse(generalized), coupling, inverse)
+    border, imposed = band.assemble(equations.own[..., 2 * band.size :]), imposed[:, band.free :]
+    free = inverse(generalized - apply(border, imposed))[:, : band.free]
+    free = jnp.concatenate([free, imposed], 1)
+    drive = (
+        apply_transpose(border, free) - generalized[:, band.free :],
+        coupling[:, band.free :] - product(transpose(border), gain),
+    )
+    before = jnp.zeros_like(coupling[:, : band.free])
+    drive = jnp.concatenate([before[..., 0], drive[0]], 1), jnp.concatenate([before, drive[1]], 1)
+    return Response(gain, free, coupling, inverse, drive)

@@ -1,0 +1,128 @@
+"""The coordinates at which chosen effectors do not accelerate relative to their parents."""
+
+from typing import Any, NamedTuple
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from vmsim.dynamics.layout import Stack
+from vmsim.dynamics.model import Model, Settled
+from vmsim.dynamics.motion import evaluate
+from vmsim.maths.tracing import constant
+from vmsim.maths.vectors import select
+
+Coordinates = tuple[Array, ...]
+
+_MOST_ITERATIONS, _MOST_PER_STRIDE = 400, 12
+# Relative sizes of the last correction of a stride, and of the last stride.
+_STRIDE_FOUND, _ARRIVED, _TINY = 1e-3, 1e-6, 1e-13
+
+
+class _Search(NamedTuple):
+    """Strides of Newton's method, each held back by a spring to where it began."""
+
+    start: Coordinates
+    q: Coordinates
+    stride: Array
+    travelled: Array
+    spring: Array
+    """Its stiffness per unit mass. It weakens with each stride, until it only keeps still what
+    has no equilibrium of its own."""
+    matrix: Array
+    tries: Array
+    iterations: Array
+    done: Array
+
+
+def settle(model: Model, names: tuple[str, ...]) -> Settled:
+    """Speeds and everything else stay as they start. The hub accelerates as it will."""
+    first = model.start()[0].effectors
+    chosen = [_chosen(stack, own.u, names) for stack, own in zip(model.stacks, first, strict=True)]
+    places = np.flatnonzero(np.concatenate([mask.ravel() for mask in chosen]))
+
+    def moved(model: Model, q: Coordinates, shift: Array) -> Coordinates:
+        whole = jnp.zeros(sum(mask.size for mask in chosen)).at[places].set(shift)
+        pieces = jnp.split(whole, np.cumsum([mask.size for mask in chosen])[:-1])
+        return tuple(
+            own + stack.map(lambda e, q, u: e.coordinate_rate(q, u), own, u.reshape(mask.shape))
+            for stack, own, u, mask in zip(model.stacks, q, pieces, chosen, strict=True)
+        )
+
+    @eqx.filter_jit
+    def accelerations(model: Model, q: Coordinates) -> Array:
+        state, held = model.start()
+        placed = tuple(own._replace(q=new) for own, new in zip(state.effectors, q, strict=True))
+        rates = evaluate(model, jnp.zeros(()), state._replace(effectors=placed), held).rate
+        return jnp.concatenate([own.u.ravel() for own in rates.effectors])[places]
+
+    fixed, zero = constant(model), jnp.zeros(len(places))
+
+    def linearized(q: Coordinates) -> tuple[Array, Array]:
+        return jax.jacfwd(
+            lambda shift: (accelerations(fixed, moved(fixed, q, shift)),) * 2, has_aux=True
+        )(zero)
+
+    found = _search(
+        linearized, lambda *a: moved(fixed, *a), constant(tuple(m.q for m in first)), zero
+    )
+    factors = jax.scipy.linalg.lu_factor(found.matrix)
+
+    def polish(q: Coordinates, _: None) -> tuple[Coordinates, None]:
+        return moved(model, q, jax.scipy.linalg.lu_solve(factors, accelerations(model, q))), None
+
+    # Each step from the solution makes one more order of its derivatives right. What is not solved
+    # for keeps the derivative that it has from its initial value.
+    q = tuple(
+        own + (given.q - constant(given.q)) * ~_solved(stack, given, mask)
+        for stack, own, given, mask in zip(model.stacks, found.q, first, chosen, strict=True)
+    )
+    return Settled(jax.lax.scan(polish, q, length=3)[0], found.done)
+
+
+def _search(linearized: Any, moved: Any, q: Coordinates, zero: Array) -> _Search:
+    def iterate(s: _Search) -> _Search:
+        slopes, rates = linearized(s.q)
+        # The first stride would be a tenth of a meter or of a radian if nothing else resisted.
+        spring = jnp.where(s.iterations == 0, 10 * _size(rates) + 1e-6, s.spring)
+        matrix = spring * np.eye(len(zero)) - slopes
+        correction = jnp.linalg.solve(matrix, rates - spring * s.stride)
+        q, stride = moved(s.q, correction), s.stride + correction
+        least = _ARRIVED * s.travelled + _TINY
+        found = _size(correction) <= _STRIDE_FOUND * _size(stride) + least
+        lost = ~found & ((s.tries >= _MOST_PER_STRIDE) | ~jnp.isfinite(_size(stride)))
+        weakest = 1e-7 * jnp.minimum(s.travelled + 1e-6, 1.0)
+        return _Search(
+            start=select(found, q, s.start),
+            q=select(lost, s.start, q),
+            stride=jnp.where(found | lost, 0.0, stride),
+            travelled=jnp.where(found, jnp.maximum(s.travelled, _size(stride)), s.travelled),
+            spring=spring * jnp.where(lost, 10.0, jnp.where(found & (spring > weakest), 0.03, 1.0)),
+            matrix=matrix,
+            tries=jnp.where(found | lost, 0, s.tries + 1),
+            iterations=s.iterations + 1,
+            done=found & (spring <= weakest) & (_size(stride) <= least),
+        )
+
+    none, count = jnp.zeros(()), jnp.zeros((), int)
+    start = _Search(q, q, zero, none, none, jnp.diag(zero), count, count, jnp.array(False))
+    return jax.lax.while_loop(lambda s: ~s.done & (s.iterations < _MOST_ITERATIONS), iterate, start)
+
+
+def _size(values: Array) -> Array:
+    return jnp.abs(values).max()
+
+
+def _chosen(stack: Stack, u: Array, names: tuple[str, ...]) -> np.ndarray:
+    """Which of the stack's speeds to solve along."""
+    band, rows = stack.members.band(), np.isin(stack.names, names)
+    return rows[:, None] & (np.arange(u.shape[1]) < (u.shape[1] if band is None else band.free))
+
+
+def _solved(stack: Stack, given: Any, mask: np.ndarray) -> Array:
+    """The coordinates that those speeds move."""
+    band = stack.members.band()
+    count = given.q.shape[1] - (0 if band is None else band.imposed)
+    return jnp.asarray(mask.any(1, keepdims=True) & (np.arange(given.q.shape[1]) < count))

@@ -1,0 +1,159 @@
+"""What all flexible bodies share: a root, a tip, and their outputs."""
+
+import abc
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from vmsim.dynamics.effector import AbstractEffector, Body, Now, Output
+from vmsim.errors import Problem
+from vmsim.maths.vectors import apply, cross, dot, product, unit
+from vmsim.parameters import fields
+from vmsim.parameters.fields import Value
+from vmsim.parameters.specs import Number, Setting
+from vmsim.parameters.units import BadValueError
+
+X = np.eye(3)[0]
+
+
+@dataclass(frozen=True, kw_only=True)
+class _OneOrTwo(Number):
+    def form(self) -> str:
+        return f"one number or two in {self.unit}"
+
+    def reshape(self, array: Any) -> Any:
+        if array.shape not in ((), (2,)):
+            raise BadValueError(f"has the wrong shape. Give {self.form()}.")
+        return array
+
+
+def bending_field() -> Any:
+    meaning = "EI; or two, for deflection along `across` and along the third axis"
+    return fields.declare(_OneOrTwo(unit="N m^2", meaning=meaning, shape=None, above=0))
+
+
+def count_field(meaning: str, default: int, most: int) -> Any:
+    spec = Setting(meaning=meaning, at_least=1, at_most=most, whole=True)
+    return fields.declare(spec, default, static=True)
+
+
+class AbstractFlexible(AbstractEffector):
+    """It is described in the axes of its root. Its last body is its tip."""
+
+    position: Value = fields.vector("m", "Of the root, in the parent")
+    direction: Value = fields.direction("Of its own x axis, along it", default=(1.0, 0.0, 0.0))
+    across: Value = fields.direction(
+        "Toward its own y axis; if left out, where the shortest turn of x takes y", default=None
+    )
+    tip_mass: Value = fields.number("kg", "A point at the tip", default=0.0, at_least=0)
+
+    is_stiff: ClassVar[bool] = True
+
+    @abc.abstractmethod
+    def particles(self, now: Now) -> Body:
+        """Its `bodies`, from the root and in its own axes."""
+
+    @abc.abstractmethod
+    def outline(self, q: Array) -> Array:
+        """Points that show its shape, in the same frame."""
+
+    @abc.abstractmethod
+    def straight_tip(self, q: Array) -> Array:
+        """Where its tip would be if it were not deformed."""
+
+    def problems(self) -> Iterator[Problem]:
+        if self.across is not None and np.linalg.norm(np.cross(self.direction, self.across)) < 1e-6:
+            yield Problem("across", "lies along direction. Point it to one side.", self.across)
+
+    def tip_turns(self) -> bool:
+        """Whether its tip has an attitude. If not, what is mounted there keeps the parent's."""
+        return True
+
+    def problems_among(
+        self, name: str, effectors: Mapping[str, AbstractEffector]
+    ) -> Iterator[Problem]:
+        for other, child in () if self.tip_turns() else effectors.items():
+            levers = (getattr(child, key, None) for key in ("position", "torque", "inertia"))
+            moves = child.can_settle() and getattr(child, "root", None) != "pinned"
+            if child.parent == name and (moves or any(v is not None and np.any(v) for v in levers)):
+                reason = (
+                    f'carries "{other}", which needs a torque from a tip that cannot turn. Mount '
+                    "only point masses and forces there, with no offset, or use a beam."
+                )
+                yield Problem("tip", reason)
+
+    def axes(self) -> Array:
+        """The matrix that turns its own vectors into the parent's axes."""
+        x, y = self.direction, self.across
+        if y is None:
+            # No turn to -x is the shortest, so near it the axes first turn half way round z.
+            side = jnp.where(x[0] > -0.99, 1.0, -1.0)
+            y = side * (np.eye(3)[1] - x[1] * (x + side * X) / (1 + side * x[0]))
+        y = unit(y - dot(x, y) * x)
+        return jnp.stack([x, y, cross(x, y)], -1)
+
+    def bodies(self, now: Now) -> Body:
+        own, axes = self.particles(now), self.axes()
+        rotation = None if own.rotation is None else product(axes, own.rotation)
+        return own._replace(position=self.position + apply(axes, own.position), rotation=rotation)
+
+    def outputs(self, now: Now) -> dict[str, Any]:
+        def tip_at(q: Array) -> Array:
+            return self.bodies(now._replace(q=q)).position[-1]
+
+        tip, rate = jax.jvp(tip_at, (now.q,), (self.coordinate_rate(now.q, now.u),))
+        position, velocity, rotation, omega = now.parent
+        force, torque, _ = now.reaction
+        straight = self.position + apply(self.axes(), self.straight_tip(now.q))
+        return {
+            "tip": Output(position + apply(rotation, tip), "m"),
+            "tip_velocity": Output(velocity + apply(rotation, rate + cross(omega, tip)), "m/s"),
+            "deflection": Output(tip - straight, "m"),
+            "root_force": Output(force, "N"),
+            "root_torque": Output(torque - cross(self.position, force), "N m"),
+            "strain_energy": Output(jnp.sum(self.potential(now)), "J"),
+            "shape": Output(self.position + apply(self.axes(), self.outline(now.q)), "m"),
+        }
+
+
+class AbstractChain(AbstractFlexible):
+    """A line of equal elements. Its coordinates are zero, or the identity, when it is straight."""
+
+    length: Value = fields.number("m", "Unstretched", above=0)
+    mass: Value = fields.number("kg", "Of its whole length", above=0)
+    axial_stiffness: Value = fields.number("N", "EA", above=0)
+    damping: Value = fields.number(
+        "s",
+        "Stress per strain rate, over stress per strain: twice a mode's damping ratio over its "
+        "frequency",
+        default=0.0,
+        at_least=0,
+    )
+    elements: int = count_field("Along its length", 8, 2000)
+    root: str = fields.choice("A pinned root turns freely", "clamped", "pinned")
+
+    @abc.abstractmethod
+    def strains(self, q: Array) -> Array:
+        """Any array, of which each entry depends on the nodes of one element."""
+
+    @abc.abstractmethod
+    def moduli(self, q: Array) -> Array:
+        """For each strain, the energy that it stores over half its square."""
+
+    def straight_tip(self, q: Array) -> Array:
+        return self.length * X
+
+    def potential(self, now: Now) -> Array:
+        return self.moduli(now.q) * self.strains(now.q) ** 2 / 2
+
+    def forces(self, now: Now) -> Array:
+        def strain_rates(u: Array) -> Array:
+            return jax.jvp(self.strains, (now.q,), (self.coordinate_rate(now.q, u),))[1]
+
+        rates, pull_back = jax.vjp(strain_rates, now.u)
+        return pull_back(-self.damping * self.moduli(now.q) * rates)[0]

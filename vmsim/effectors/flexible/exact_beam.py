@@ -1,0 +1,96 @@
+"""A geometrically exact beam: rigid sections at the nodes, joined by pieces of constant strain.
+
+A node has a displacement and a quaternion, and moves at a velocity and at an angular velocity in
+its own axes. A piece is a helix, so pure bending and pure torsion are exact with any number.
+"""
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from vmsim.dynamics.band import Band
+from vmsim.dynamics.effector import Body, Now, State
+from vmsim.effectors.flexible.base import AbstractChain, X, bending_field
+from vmsim.maths.rotations import (
+    along_by_angle,
+    conjugate,
+    multiply,
+    quaternion_rate,
+    rotation_matrix,
+)
+from vmsim.maths.vectors import apply_transpose, cross, dot, unit
+from vmsim.parameters import fields
+from vmsim.parameters.fields import Value
+
+_STRAIGHT = np.array([0.0, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0])
+# (a / 2) / sin(a / 2) - 1, over a^2, in powers of a^2. An arc is that much longer than its chord.
+_ARC = (73 / 3503554560, 127 / 154828800, 31 / 967680, 7 / 5760, 1 / 24)
+
+
+class ExactBeam(AbstractChain):
+    """A beam that stretches, shears, twists and bends without limit."""
+
+    bending_stiffness: Value = bending_field()
+    shear_stiffness: Value = fields.number("N", "GA, with the shear factor", above=0)
+    torsional_stiffness: Value = fields.number("N m^2", "GJ", above=0)
+    gyration_radius: Value = fields.number(
+        "m",
+        "Of its section's mass about its axis; that of a uniform material if left out",
+        default=None,
+        above=0,
+    )
+
+    def band(self) -> Band:
+        return Band(self.elements, 6, 6 if self.root == "clamped" else 3, 1)
+
+    def initial_state(self) -> State:
+        q = np.tile(_STRAIGHT, self.elements + 1)[self._held_coordinates() :]
+        return State(q=q, u=np.zeros(self.band().free))
+
+    def coordinate_rate(self, q: Array, u: Array) -> Array:
+        speeds = jnp.pad(u, (self.band().held, 0)).reshape(-1, 6)
+        rates = [speeds[:, :3], quaternion_rate(self._nodes(q)[1], speeds[:, 3:])]
+        return jnp.concatenate(rates, 1).ravel()[self._held_coordinates() :]
+
+    def particles(self, now: Now) -> Body:
+        shares = np.r_[0.5, np.ones(self.elements - 1), 0.5] / self.elements
+        # The second moments of the section about z and y, over its area.
+        squares = jnp.broadcast_to(self.bending_stiffness / self.axial_stiffness, 2)
+        if self.gyration_radius is not None:
+            squares *= self.gyration_radius**2 / squares.sum()
+        section = jnp.stack([squares.sum(), squares[1], squares[0]]) * np.eye(3)
+        return Body(
+            self.mass * shares + self.tip_mass * np.eye(len(shares))[-1],
+            self.outline(now.q),
+            rotation_matrix(self._nodes(now.q)[1]),
+            self.mass * shares[:, None, None] * section,
+        )
+
+    def outline(self, q: Array) -> Array:
+        return self.length * np.linspace(0, 1, self.elements + 1)[:, None] * X + self._nodes(q)[0]
+
+    def strains(self, q: Array) -> Array:
+        """Stretch and two shears, then twist and two curvatures, in the middle section's axes."""
+        size, (shifts, attitudes) = self.length / self.elements, self._nodes(q)
+        attitudes = unit(attitudes)
+        between = multiply(conjugate(attitudes[:-1]), attitudes[1:])
+        turn = 2 * along_by_angle(between[:, 1:], between[:, 0])
+        middle = rotation_matrix(attitudes[:-1] + attitudes[1:])
+        chord = apply_transpose(middle, X + (shifts[1:] - shifts[:-1]) / size)
+        longer = jnp.polyval(np.array(_ARC), dot(turn, turn))[:, None]
+        return jnp.concatenate(
+            [chord - X - longer * cross(turn, cross(turn, chord)), turn / size], 1
+        )
+
+    def moduli(self, q: Array) -> Array:
+        about_z, about_y = jnp.broadcast_to(self.bending_stiffness, 2)
+        forces = self.axial_stiffness, self.shear_stiffness, self.shear_stiffness
+        section = jnp.stack([*forces, self.torsional_stiffness, about_y, about_z])
+        return section * self.length / self.elements
+
+    def _held_coordinates(self) -> int:
+        return 7 if self.root == "clamped" else 3
+
+    def _nodes(self, q: Array) -> tuple[Array, Array]:
+        nodes = jnp.concatenate([_STRAIGHT[: self._held_coordinates()], q]).reshape(-1, 7)
+        return nodes[:, :3], nodes[:, 3:]

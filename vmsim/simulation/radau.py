@@ -1,0 +1,97 @@
+"""The implicit solver: the three-stage Radau IIA method, of order 5 and L-stable.
+
+diffrax's implicit solvers factor a dense Jacobian, at a cost that is cubic in a cable's elements.
+This one leaves the linear solve to the system, whose back-substitution is linear in them. The
+method and its error estimate are from Hairer and Wanner, Solving Ordinary Differential Equations II.
+"""
+
+from collections.abc import Callable
+from typing import Any, ClassVar
+
+import diffrax
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jax.flatten_util import ravel_pytree
+
+from vmsim.maths.tracing import constant
+from vmsim.maths.vectors import product
+
+_ROOT = np.sqrt(6)
+_NODES = np.array([(4 - _ROOT) / 10, (4 + _ROOT) / 10, 1.0])
+_POWERS = np.arange(1, 4)
+# Collocation: row i integrates from 0 to node i the parabola through the three slopes.
+_MATRIX = (_NODES[:, None] ** _POWERS / _POWERS) @ np.linalg.inv(_NODES[:, None] ** (_POWERS - 1))
+_ERROR = np.array([-13 - 7 * _ROOT, -13 + 7 * _ROOT, -1]) / 3
+
+
+def _decoupled() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The real eigenvalue and one of the complex pair, and the ways to and from their basis."""
+    values, vectors = np.linalg.eig(_MATRIX)
+    kept = np.argsort(values.imag)[1:]
+    return values[kept], np.linalg.inv(vectors)[kept], vectors[:, kept] * [1, 2]
+
+
+_WEIGHTS, _INTO, _BACK = _decoupled()
+
+
+class SystemTerm(diffrax.ODETerm):
+    """The equations of a system, which is first in `args`, on its flattened state."""
+
+    unravel: Callable[[Array], Any]
+
+
+class Radau5(diffrax.AbstractAdaptiveSolver):
+    """Its Newton iterations are a fixed number, so both modes of differentiation go through them."""
+
+    term_structure: ClassVar[Any] = diffrax.AbstractTerm
+    interpolation_cls: ClassVar[Any] = diffrax.LocalLinearInterpolation
+    rtol: float = 1.0
+    iterations: int = 5
+    """Each gains an order in the forces that the system's linear solve leaves out."""
+
+    def order(self, terms: Any) -> int:
+        return 5
+
+    def error_order(self, terms: Any) -> int:
+        return 4
+
+    def init(self, terms: Any, t0: Any, t1: Any, y0: Any, args: Any) -> None:
+        return None
+
+    def func(self, terms: Any, t0: Any, y0: Any, args: Any) -> Any:
+        return terms.vf(t0, y0, args)
+
+    def step(
+        self, terms: Any, t0: Any, t1: Any, y0: Any, args: Any, solver_state: Any, made_jump: Any
+    ) -> tuple[Any, Any, dict[str, Any], None, diffrax.RESULTS]:
+        length = t1 - t0
+        # The solution does not depend on the matrix that leads to it, nor do its derivatives.
+        (system, held), time, state, span = constant((args, t0, terms.unravel(y0), length))
+
+        def relax(weight: Array, change: Array) -> Array:
+            return ravel_pytree(system.relax(weight, terms.unravel(change), time, state, held))[0]
+
+        nothing = jnp.zeros((2, len(y0)), complex)
+        _, solve = jax.linearize(lambda rows: jax.vmap(relax)(span * _WEIGHTS, rows), nothing)
+
+        def iterate(carry: tuple[Array, ...], first: Array) -> tuple[tuple[Array, ...], None]:
+            stages, _, slope = carry
+            times = t0 + jnp.where(first, 0.0, _NODES) * length
+            slopes = jax.vmap(lambda t, z: terms.vf(t, y0 + z, args))(times, stages)
+            residual = length * product(_MATRIX, slopes) - stages
+            correction = product(_BACK, solve(product(_INTO, residual))).real
+            return (stages + correction, correction[-1], jnp.where(first, slopes[0], slope)), None
+
+        zero = jnp.zeros_like(y0)
+        (stages, last, slope), _ = jax.lax.scan(
+            iterate, (jnp.stack([zero] * 3), zero, zero), np.arange(self.iterations) == 0
+        )
+        y1 = y0 + stages[-1]
+        embedded = _WEIGHTS[0].real * (length * slope + (_ERROR[:, None] * stages).sum(0))
+        embedded = solve(nothing + embedded)[0].real
+        # The estimate is of order 3, so it overstates the error more, the tighter the tolerance.
+        error = min(10 * self.rtol ** (1 / 3), 1.0) * (jnp.abs(embedded) + jnp.abs(last))
+        error = ravel_pytree(system.temper(span, terms.unravel(error)))[0]
+        return y1, error, {"y0": y0, "y1": y1}, None, diffrax.RESULTS.successful
