@@ -17,7 +17,7 @@ import xarray as xr
 from vehicles import G0, ROOT, oscillator, rocket, stirred
 
 import vmsim as vm
-from vmsim.studies.lanes import map_in_lanes
+from vmsim.maths.lanes import map_in_lanes
 
 pytestmark = pytest.mark.optimized
 

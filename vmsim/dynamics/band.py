@@ -1,7 +1,7 @@
 """The structure of a chain of elements, which keeps its cost linear in their number.
 
 Each element's bodies and forces depend on its two nodes alone. So one derivative can move every
-second or third node at once, and the matrices are block-tridiagonal. Arrays here have the members
+second node at once, and the matrices are block-tridiagonal. Arrays here have the members
 of a stack as their first axis.
 """
 
@@ -31,16 +31,14 @@ class Band(NamedTuple):
     def free(self) -> int:
         return (self.elements + 1) * self.size - self.held
 
-    def seeds(self, period: int) -> np.ndarray:
-        """Rows of speeds that each move one speed of every node in so many."""
-        places = np.arange(self.held, self.held + self.free) % (period * self.size)
-        return np.pad(np.eye(period * self.size)[:, places], ((0, 0), (0, self.imposed)))
-
-    def jacobian_seeds(self) -> np.ndarray:
-        return np.r_[self.seeds(2), np.eye(self.imposed, self.free + self.imposed, self.free)]
+    def seeds(self) -> np.ndarray:
+        """Rows of speeds: one speed of all even nodes, of all odd ones, or one that is imposed."""
+        nodes = np.arange(self.held, self.held + self.free) % (2 * self.size)
+        rows = np.append(nodes, 2 * self.size + np.arange(self.imposed))
+        return np.eye(2 * self.size + self.imposed)[:, rows]
 
     def in_element_order(self, jacobian: Array) -> Array:
-        """One member's derivatives along `jacobian_seeds`: near node, far node, imposed."""
+        """One member's derivatives along `seeds`: near node, far node, imposed."""
         elements = np.minimum(np.arange(len(jacobian)) // self.bodies, self.elements - 1)
         even, odd, rest = jnp.split(jacobian, [self.size, 2 * self.size], 1)
         swapped = jnp.concatenate([odd, even, rest], 1)
@@ -69,21 +67,15 @@ class Band(NamedTuple):
     def assemble_matrix(self, blocks: Array) -> Tridiagonal:
         """The same for the free speeds' matrix. A held speed gets an equation of its own."""
         near, far = slice(self.size), slice(self.size, 2 * self.size)
-        held = np.zeros((self.elements + 1, self.size, self.size))
-        held[0] = np.diag(np.arange(self.size) < self.held)
+        free = (np.arange(self.held + self.free) >= self.held).reshape(-1, self.size)
+        ends = np.concatenate([free[:-1], free[1:]], 1)
+        blocks = blocks[..., : 2 * self.size, : 2 * self.size] * (ends[:, :, None] & ends[:, None])
         diagonal = _padded(blocks[..., near, near], 0, 1) + _padded(blocks[..., far, far], 1, 0)
         return Tridiagonal(
             _padded(blocks[..., far, near], 1, 0),
-            diagonal + held,
+            diagonal + ~free[:, None] * np.eye(self.size),
             _padded(blocks[..., near, far], 0, 1),
         )
-
-    def matrix_from(self, columns: Array) -> Tridiagonal:
-        """The matrix whose products with `seeds(3)` are these, shaped (member, speed, seed)."""
-        blocks = self.by_node(columns).reshape(len(columns), -1, self.size, 3, self.size)
-        nodes = np.arange(self.elements + 1)
-        choices = (np.eye(3)[(nodes + offset) % 3][:, None, :, None] for offset in (-1, 0, 1))
-        return Tridiagonal(*((blocks * chosen).sum(-2) for chosen in choices))
 
     def by_node(self, rows: Array) -> Array:
         """The free speeds' rows as (member, node, speed, ...)."""

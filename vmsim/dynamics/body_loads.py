@@ -1,7 +1,7 @@
 """Loads per unit mass. Gravity and the effectors that apply one take the same path.
 
 A load b gives each body the force `m b` at its center. The back-substitution projects that on the
-speeds, which makes the generalized force `Jm^T b`, with Jm the sum of m times the center's Jacobian.
+speeds, which makes the generalized force `Jm^T b`, where Jm sums m times each center's Jacobian.
 """
 
 from typing import Any, NamedTuple

@@ -192,6 +192,14 @@ class AbstractEffector(AbstractComponent):
         """Its structure, if it is a chain of elements."""
         return None
 
+    def element_slopes(self, now: Now) -> tuple[Array, Array]:
+        """A chain's stiffness and damping matrices: one for each element, over its two nodes."""
+        raise NotImplementedError
+
+    def overshoot(self, q: Array, change: Array) -> dict[str, Array]:
+        """Held values that undo the false stress which a Newton step puts into stiff directions."""
+        return {}
+
     def intake(self, now: Now) -> Any:
         """The power that it puts into material which joins its moving bodies."""
         return 0.0

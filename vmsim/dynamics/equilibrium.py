@@ -1,8 +1,8 @@
 """The coordinates at which chosen effectors do not accelerate relative to their parents."""
 
+import operator
 from typing import Any, NamedTuple
 
-import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -26,6 +26,8 @@ class _Search(NamedTuple):
 
     start: Coordinates
     q: Coordinates
+    before: Coordinates
+    """Where the last correction was made from."""
     stride: Array
     travelled: Array
     spring: Array
@@ -51,19 +53,29 @@ def settle(model: Model, names: tuple[str, ...]) -> Settled:
             for stack, own, u, mask in zip(model.stacks, q, pieces, chosen, strict=True)
         )
 
-    @eqx.filter_jit
-    def accelerations(model: Model, q: Coordinates) -> Array:
+    def accelerations(model: Model, q: Coordinates, more: list[dict[str, Array]]) -> Array:
         state, held = model.start()
         placed = tuple(own._replace(q=new) for own, new in zip(state.effectors, q, strict=True))
+        held = held._replace(effectors=tuple(map(operator.or_, held.effectors, more)))
         rates = evaluate(model, jnp.zeros(()), state._replace(effectors=placed), held).rate
         return jnp.concatenate([own.u.ravel() for own in rates.effectors])[places]
 
     fixed, zero = constant(model), jnp.zeros(len(places))
 
-    def linearized(q: Coordinates) -> tuple[Array, Array]:
-        return jax.jacfwd(
-            lambda shift: (accelerations(fixed, moved(fixed, q, shift)),) * 2, has_aux=True
-        )(zero)
+    def linearized(before: Coordinates, q: Coordinates) -> tuple[Array, Array]:
+        """A step that turns an element also stretches it. The slopes are taken without that
+        stress, which would swamp them. The accelerations are linear in it."""
+        overshoots = [
+            stack.map(lambda e, a, b: e.overshoot(a, b - a), *pair)
+            for stack, *pair in zip(fixed.stacks, before, q, strict=True)
+        ]
+
+        def eased(shift: Array) -> tuple[Array, Array]:
+            undone = jax.tree.map(lambda value: (1 - shift[-1]) * value, overshoots)
+            return (accelerations(fixed, moved(fixed, q, shift[:-1]), undone),) * 2  # pyright: ignore[reportReturnType]
+
+        slopes, rates = jax.jacfwd(eased, has_aux=True)(jnp.append(zero, 0.0))
+        return slopes[:, :-1], rates + slopes[:, -1]
 
     found = _search(
         linearized, lambda *a: moved(fixed, *a), constant(tuple(m.q for m in first)), zero
@@ -71,7 +83,8 @@ def settle(model: Model, names: tuple[str, ...]) -> Settled:
     factors = jax.scipy.linalg.lu_factor(found.matrix)
 
     def polish(q: Coordinates, _: None) -> tuple[Coordinates, None]:
-        return moved(model, q, jax.scipy.linalg.lu_solve(factors, accelerations(model, q))), None
+        rates = accelerations(model, q, [{}] * len(q))
+        return moved(model, q, jax.scipy.linalg.lu_solve(factors, rates)), None
 
     # Each step from the solution makes one more order of its derivatives right. What is not solved
     # for keeps the derivative that it has from its initial value.
@@ -84,7 +97,7 @@ def settle(model: Model, names: tuple[str, ...]) -> Settled:
 
 def _search(linearized: Any, moved: Any, q: Coordinates, zero: Array) -> _Search:
     def iterate(s: _Search) -> _Search:
-        slopes, rates = linearized(s.q)
+        slopes, rates = linearized(s.before, s.q)
         # The first stride would be a tenth of a meter or of a radian if nothing else resisted.
         spring = jnp.where(s.iterations == 0, 10 * _size(rates) + 1e-6, s.spring)
         matrix = spring * np.eye(len(zero)) - slopes
@@ -97,6 +110,7 @@ def _search(linearized: Any, moved: Any, q: Coordinates, zero: Array) -> _Search
         return _Search(
             start=select(found, q, s.start),
             q=select(lost, s.start, q),
+            before=select(lost, s.start, s.q),
             stride=jnp.where(found | lost, 0.0, stride),
             travelled=jnp.where(found, jnp.maximum(s.travelled, _size(stride)), s.travelled),
             spring=spring * jnp.where(lost, 10.0, jnp.where(found & (spring > weakest), 0.03, 1.0)),
@@ -107,7 +121,7 @@ def _search(linearized: Any, moved: Any, q: Coordinates, zero: Array) -> _Search
         )
 
     none, count = jnp.zeros(()), jnp.zeros((), int)
-    start = _Search(q, q, zero, none, none, jnp.diag(zero), count, count, jnp.array(False))
+    start = _Search(q, q, q, zero, none, none, jnp.diag(zero), count, count, jnp.array(False))
     return jax.lax.while_loop(lambda s: ~s.done & (s.iterations < _MOST_ITERATIONS), iterate, start)
 
 

@@ -13,6 +13,7 @@ import numpy as np
 from jax import Array
 
 from vmsim.dynamics.effector import AbstractEffector, Now
+from vmsim.dynamics.kinematics import maybe
 from vmsim.dynamics.loads import generalized_forces
 from vmsim.dynamics.model import Model, floats
 from vmsim.dynamics.motion import evaluate
@@ -24,24 +25,18 @@ _POWER_ITERATIONS = 30
 
 def slopes(part: Part) -> tuple[Any, Any]:
     """Each member's stiffness and damping matrices, with a row and a column for each speed."""
-    band, count = part.stack.members.band(), part.now.u.shape[1]
-    seeds = np.eye(count) if band is None else band.seeds(3)
+    if (band := part.stack.members.band()) is None:
+        return part.stack.map(_dense_slopes, part.now)
+    stiffness, damping = part.stack.map(lambda e, now: e.element_slopes(now), part.now)
+    return band.assemble_matrix(stiffness), band.assemble_matrix(damping)
 
-    def columns(effector: AbstractEffector, now: Now) -> tuple[Array, Array]:
-        def forces(shift: Array, more: Array) -> Array | None:
-            q = now.q + effector.coordinate_rate(now.q, shift)
-            return generalized_forces(effector, now._replace(q=q, u=now.u + more))
 
-        def along(function: Callable[[Array], Any]) -> Array:
-            return jax.vmap(lambda seed: -jax.jvp(function, (zero,), (seed,))[1], 0, 1)(seeds)
+def _dense_slopes(effector: AbstractEffector, now: Now) -> tuple[Array, Array]:
+    def resistance(shift: Array, u: Array) -> Any:
+        q = now.q + effector.coordinate_rate(now.q, shift)
+        return maybe(jnp.negative, generalized_forces(effector, now._replace(q=q, u=u)))
 
-        zero = jnp.zeros(count)
-        return along(lambda shift: forces(shift, zero)), along(lambda more: forces(zero, more))
-
-    stiffness, damping = part.stack.map(columns, part.now)
-    if band is None:
-        return stiffness, damping
-    return band.matrix_from(stiffness), band.matrix_from(damping)
+    return jax.jacfwd(resistance, (0, 1))(jnp.zeros_like(now.u), now.u)
 
 
 def times(part: Part, matrix: Any, speeds: Array) -> Array:

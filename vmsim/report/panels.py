@@ -77,6 +77,8 @@ def _vehicle_panels(trajectory: Trajectory, like: Trajectory) -> dict[str, Panel
     wheels = [n for n in hinges if np.ptp(like[f"{n}.angle"]) > 4 * np.pi and f"{n}.rate" in like]
     angles = {n: np.degrees(trajectory[f"{n}.angle"]) for n in hinges if n not in wheels}
     spins = {name: np.asarray(trajectory[f"{name}.rate"]) for name in wheels}
+    cables = (name for name in _having(like, "tension", "N") if f"{name}.shape" in like)
+    tensions = {name: np.asarray(trajectory[f"{name}.tension"]) for name in cables}
     mrp = jax.jit(mrp_from_quaternion)(trajectory["hub.attitude"])
     return panels | {
         "masses": Panel("Propellant", "Mass (kg)", masses),
@@ -88,6 +90,13 @@ def _vehicle_panels(trajectory: Trajectory, like: Trajectory) -> dict[str, Panel
         ),
         "hinges": Panel("Hinges", "Angle (deg)", angles),
         "wheels": Panel("Wheels", "Rate (rad/s)", spins),
+        "tips": Panel(
+            "Tips of flexible bodies", "Deflection (m)", _vectors(trajectory, "deflection", "m")
+        ),
+        "roots": Panel(
+            "Roots of flexible bodies", "Torque (N m)", _vectors(trajectory, "root_torque", "N m")
+        ),
+        "tensions": Panel("Cables", "Tension at the root (N)", tensions),
     }
 
 
@@ -112,6 +121,16 @@ def difference_panels(comparison: Comparison) -> dict[str, Panel]:
 
 def _by_axis(vectors: np.ndarray) -> dict[str, np.ndarray]:
     return dict(zip("xyz", vectors.T, strict=True))
+
+
+def _vectors(trajectory: Trajectory, output: str, unit: str) -> dict[str, np.ndarray]:
+    """Of every effector that has this output, the components that are more than rounding."""
+    return {
+        f"{name}, {axis}": values
+        for name in _having(trajectory, output, unit, (3,))
+        for axis, values in _by_axis(np.asarray(trajectory[f"{name}.{output}"])).items()
+        if np.abs(values).max() > 1e-6 * np.abs(trajectory[f"{name}.{output}"]).max() + 1e-10
+    }
 
 
 def _having(

@@ -12,6 +12,7 @@ from matplotlib.lines import Line2D
 
 from vmsim.errors import InputError, Problem
 from vmsim.report.panels import Panel, difference_panels, history_panels
+from vmsim.report.shapes import shape_figures
 from vmsim.report.style import COLORS, ShownFigure, styled
 from vmsim.simulation.trajectory import Trajectory
 from vmsim.twin.comparison import Comparison
@@ -56,7 +57,7 @@ def _figures(result: Trajectory | Comparison, new_overview: NewFigure) -> dict[s
         _add_legend(axes, sides)
 
     with styled():
-        figures = _set_of_figures(list(panels), draw, new_overview)
+        figures = _set_of_figures(list(panels), draw, new_overview) | shape_figures(ours)
         if isinstance(result, Comparison):
             gaps = difference_panels(result)
             apart = _set_of_figures(

@@ -2,7 +2,7 @@
 
 diffrax's implicit solvers factor a dense Jacobian, at a cost that is cubic in a cable's elements.
 This one leaves the linear solve to the system, whose back-substitution is linear in them. The
-method and its error estimate are from Hairer and Wanner, Solving Ordinary Differential Equations II.
+error estimate is that of Hairer and Wanner's RADAU5.
 """
 
 from collections.abc import Callable
@@ -43,7 +43,7 @@ class SystemTerm(diffrax.ODETerm):
 
 
 class Radau5(diffrax.AbstractAdaptiveSolver):
-    """Its Newton iterations are a fixed number, so both modes of differentiation go through them."""
+    """It takes a fixed number of Newton iterations, which both modes can differentiate."""
 
     term_structure: ClassVar[Any] = diffrax.AbstractTerm
     interpolation_cls: ClassVar[Any] = diffrax.LocalLinearInterpolation

@@ -14,13 +14,13 @@ import numpy as np
 import psutil
 
 from vmsim.errors import InputError, Problem
+from vmsim.maths.lanes import map_in_lanes
 from vmsim.runtime import require_64_bits
 from vmsim.simulation.failures import Verdict, explain, warnings_of
 from vmsim.simulation.scenario import Scenario
 from vmsim.simulation.simulate import run_with_verdict, shapes_of, simulate
 from vmsim.simulation.status import Status
 from vmsim.simulation.trajectory import Trajectory
-from vmsim.studies.lanes import map_in_lanes
 from vmsim.studies.selection import Kept, Named, describe, keep, needs_plain_numbers
 
 # Runs side by side. A processor gains nothing beyond 32, and a GPU needs thousands.

@@ -16,18 +16,31 @@ from numpy.polynomial import Polynomial
 from vmsim.dynamics.band import Band
 from vmsim.dynamics.effector import Body, Now, Output, State
 from vmsim.effectors import waypoints
-from vmsim.effectors.flexible.base import AbstractChain, X
+from vmsim.effectors.flexible.base import X
+from vmsim.effectors.flexible.chain import AbstractChain
 from vmsim.errors import Problem
 from vmsim.maths.quadrature import gauss
-from vmsim.maths.vectors import cross, divide, dot
+from vmsim.maths.vectors import cross, divide, dot, product
 from vmsim.parameters import fields
 from vmsim.parameters.fields import Value
 
 _HERMITE = list(map(Polynomial, ([1, 0, -3, 2], [0, 1, -2, 1], [0, 0, 3, -2], [0, 0, -1, 1])))
 _MASS_POINTS, _MASS_WEIGHTS = gauss(4)  # Exact for the kinetic energy.
+_BEND_POINTS, _BEND_WEIGHTS = gauss(2)
 # Simpson's rule asks an element for no more than it can give: to keep its length at two points
 # of its own. More points would stiffen a bent cable whose EA is large.
-_POINTS, _WEIGHTS = np.array([0.0, 0.5, 1.0]), np.array([1, 4, 1]) / 6
+_STRETCH_POINTS, _STRETCH_WEIGHTS = np.array([0.0, 0.5, 1.0]), np.array([1, 4, 1]) / 6
+
+
+def _in_order(rows: Array) -> Array:
+    return jnp.concatenate([rows[:, :3], rows[:, 5:], rows[:, 3:5]], 1)
+
+
+def _cubic(ends: Array, size: Any, points: np.ndarray, order: int) -> Array:
+    """The displacement, or its derivative by length, at these shares of an element."""
+    weights = np.array([shape.deriv(order)(points) for shape in _HERMITE]).T
+    weights = weights * size ** (np.array([0, 1, 0, 1]) - order)
+    return product(weights, ends.reshape(*ends.shape[:-2], 4, 3))
 
 
 class Cable(AbstractChain):
@@ -41,21 +54,18 @@ class Cable(AbstractChain):
     def tip_turns(self) -> bool:
         return False
 
-    def span(self, q: Array) -> Any:
-        """The unstretched length that its elements share."""
-        return self.length
-
     def initial_state(self) -> State:
         return State(q=np.zeros(self.band().free), u=np.zeros(self.band().free))
 
+    def nodes(self, q: Array) -> Array:
+        return _in_order(jnp.pad(q[: self.band().free], (self.band().held, 0)).reshape(-1, 6))
+
+    def node_rates(self, nodes: Array, speeds: Array) -> Array:
+        return _in_order(speeds)
+
     def displacement(self, q: Array, points: np.ndarray, order: int = 0) -> Array:
-        """Or its derivative by length, at these shares of each element: (element, point, 3)."""
-        band, size = self.band(), self.span(q) / self.elements
-        nodes = jnp.pad(q[: band.free], (band.held, 0)).reshape(-1, 2, 3)
-        shift, slope = nodes[:, 0], size * jnp.roll(nodes[:, 1], 1, -1)
-        ends = jnp.stack([shift[:-1], slope[:-1], shift[1:], slope[1:]], 1)
-        weights = np.array([shape.deriv(order)(points) for shape in _HERMITE]).T
-        return (weights[:, :, None] * ends[:, None]).sum(2) / size**order
+        """Shaped (element, point, 3)."""
+        return _cubic(self.ends(q), self.span(q) / self.elements, points, order)
 
     def place(self, q: Array, points: np.ndarray) -> Array:
         shares = (np.arange(self.elements)[:, None] + points) / self.elements
@@ -70,22 +80,20 @@ class Cable(AbstractChain):
         end = self.band().free
         return (self.straight_tip(q) + q[end - 6 : end - 3])[None]
 
-    def straight_tip(self, q: Array) -> Array:
-        return self.span(q) * X
-
     def outline(self, q: Array) -> Array:
         return jnp.concatenate([self.place(q, np.array([0.0, 0.5])).reshape(-1, 3), self.tip(q)])
 
-    def strains(self, q: Array) -> Array:
+    def strains(self, ends: Array, size: Any) -> Array:
         """The stretch |r'| - 1, and the curvature (r' x r'') / |r'|^2."""
-        tilt, bend = (self.displacement(q, _POINTS, order) for order in (1, 2))
-        excess = (2 * tilt[..., 0] + dot(tilt, tilt))[..., None]
-        stretch = excess / (1 + jnp.sqrt(1 + excess))
-        return jnp.concatenate([stretch, cross(X + tilt, bend) / (1 + excess)], -1)
+        tilt = _cubic(ends, size, _STRETCH_POINTS, 1)
+        excess = 2 * tilt[:, 0] + dot(tilt, tilt)
+        tangent, bend = X + _cubic(ends, size, _BEND_POINTS, 1), _cubic(ends, size, _BEND_POINTS, 2)
+        curvature = cross(tangent, bend) / dot(tangent, tangent)[:, None]
+        return jnp.append(excess / (1 + jnp.sqrt(1 + excess)), curvature)
 
-    def moduli(self, q: Array) -> Array:
-        section = jnp.where(np.arange(4) == 0, self.axial_stiffness, self.bending_stiffness)
-        return _WEIGHTS[:, None] * section * self.span(q) / self.elements
+    def moduli(self) -> Array:
+        bending = self.bending_stiffness * np.repeat(_BEND_WEIGHTS, 3)
+        return jnp.append(self.axial_stiffness * _STRETCH_WEIGHTS, bending)
 
     def outputs(self, now: Now) -> dict[str, Any]:
         return super().outputs(now) | {"tension": Output(self.tension(now), "N")}

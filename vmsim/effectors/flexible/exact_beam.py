@@ -4,13 +4,16 @@ A node has a displacement and a quaternion, and moves at a velocity and at an an
 its own axes. A piece is a helix, so pure bending and pure torsion are exact with any number.
 """
 
+from typing import Any
+
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
 from vmsim.dynamics.band import Band
 from vmsim.dynamics.effector import Body, Now, State
-from vmsim.effectors.flexible.base import AbstractChain, X, bending_field
+from vmsim.effectors.flexible.base import X, bending_field
+from vmsim.effectors.flexible.chain import AbstractChain
 from vmsim.maths.rotations import (
     along_by_angle,
     conjugate,
@@ -24,7 +27,7 @@ from vmsim.parameters.fields import Value
 
 _STRAIGHT = np.array([0.0, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0])
 # (a / 2) / sin(a / 2) - 1, over a^2, in powers of a^2. An arc is that much longer than its chord.
-_ARC = (73 / 3503554560, 127 / 154828800, 31 / 967680, 7 / 5760, 1 / 24)
+_ARC = (1 / 24, 7 / 5760, 31 / 967680, 127 / 154828800, 73 / 3503554560)
 
 
 class ExactBeam(AbstractChain):
@@ -49,8 +52,13 @@ class ExactBeam(AbstractChain):
 
     def coordinate_rate(self, q: Array, u: Array) -> Array:
         speeds = jnp.pad(u, (self.band().held, 0)).reshape(-1, 6)
-        rates = [speeds[:, :3], quaternion_rate(self._nodes(q)[1], speeds[:, 3:])]
-        return jnp.concatenate(rates, 1).ravel()[self._held_coordinates() :]
+        return self.node_rates(self.nodes(q), speeds).ravel()[self._held_coordinates() :]
+
+    def nodes(self, q: Array) -> Array:
+        return jnp.concatenate([_STRAIGHT[: self._held_coordinates()], q]).reshape(-1, 7)
+
+    def node_rates(self, nodes: Array, speeds: Array) -> Array:
+        return jnp.concatenate([speeds[:, :3], quaternion_rate(nodes[:, 3:], speeds[:, 3:])], 1)
 
     def particles(self, now: Now) -> Body:
         shares = np.r_[0.5, np.ones(self.elements - 1), 0.5] / self.elements
@@ -62,35 +70,28 @@ class ExactBeam(AbstractChain):
         return Body(
             self.mass * shares + self.tip_mass * np.eye(len(shares))[-1],
             self.outline(now.q),
-            rotation_matrix(self._nodes(now.q)[1]),
+            rotation_matrix(self.nodes(now.q)[:, 3:]),
             self.mass * shares[:, None, None] * section,
         )
 
     def outline(self, q: Array) -> Array:
-        return self.length * np.linspace(0, 1, self.elements + 1)[:, None] * X + self._nodes(q)[0]
-
-    def strains(self, q: Array) -> Array:
-        """Stretch and two shears, then twist and two curvatures, in the middle section's axes."""
-        size, (shifts, attitudes) = self.length / self.elements, self._nodes(q)
-        attitudes = unit(attitudes)
-        between = multiply(conjugate(attitudes[:-1]), attitudes[1:])
-        turn = 2 * along_by_angle(between[:, 1:], between[:, 0])
-        middle = rotation_matrix(attitudes[:-1] + attitudes[1:])
-        chord = apply_transpose(middle, X + (shifts[1:] - shifts[:-1]) / size)
-        longer = jnp.polyval(np.array(_ARC), dot(turn, turn))[:, None]
-        return jnp.concatenate(
-            [chord - X - longer * cross(turn, cross(turn, chord)), turn / size], 1
+        return (
+            self.length * np.linspace(0, 1, self.elements + 1)[:, None] * X + self.nodes(q)[:, :3]
         )
 
-    def moduli(self, q: Array) -> Array:
+    def strains(self, ends: Array, size: Any) -> Array:
+        """Stretch and two shears, then twist and two curvatures, in the middle section's axes."""
+        near, far = unit(ends[:, 3:])
+        between = multiply(conjugate(near), far)
+        turn = 2 * along_by_angle(between[1:], between[0])
+        chord = apply_transpose(rotation_matrix(near + far), X + (ends[1, :3] - ends[0, :3]) / size)
+        longer = sum(factor * dot(turn, turn) ** k for k, factor in enumerate(_ARC))
+        return jnp.append(chord - X - longer * cross(turn, cross(turn, chord)), turn / size)
+
+    def moduli(self) -> Array:
         about_z, about_y = jnp.broadcast_to(self.bending_stiffness, 2)
         forces = self.axial_stiffness, self.shear_stiffness, self.shear_stiffness
-        section = jnp.stack([*forces, self.torsional_stiffness, about_y, about_z])
-        return section * self.length / self.elements
+        return jnp.stack([*forces, self.torsional_stiffness, about_y, about_z])
 
     def _held_coordinates(self) -> int:
         return 7 if self.root == "clamped" else 3
-
-    def _nodes(self, q: Array) -> tuple[Array, Array]:
-        nodes = jnp.concatenate([_STRAIGHT[: self._held_coordinates()], q]).reshape(-1, 7)
-        return nodes[:, :3], nodes[:, 3:]

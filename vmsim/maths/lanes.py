@@ -2,7 +2,7 @@
 
 `jax.vmap` keeps the run first, so each inner loop has three elements and cannot be vectorized. With
 the run last, a processor does several runs per instruction. This interprets a traced function, and
-hands to `jax.vmap` whatever it has no rule for. The result cannot be differentiated.
+hands to `jax.vmap` whatever it has no rule for. Custom derivatives are lost on the way.
 """
 
 from collections.abc import Callable, Sequence

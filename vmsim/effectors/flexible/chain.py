@@ -1,0 +1,93 @@
+"""A line of equal elements, whose forces and stiffness follow from one element's strains."""
+
+import abc
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from vmsim.dynamics.effector import Now
+from vmsim.effectors.flexible.base import AbstractFlexible, X, count_field
+from vmsim.maths.lanes import map_in_lanes
+from vmsim.maths.vectors import product, transpose
+from vmsim.parameters import fields
+from vmsim.parameters.fields import Value
+
+
+class AbstractChain(AbstractFlexible):
+    """Each node has six speeds. It starts straight."""
+
+    length: Value = fields.number("m", "Unstretched", above=0)
+    mass: Value = fields.number("kg", "Of its whole length", above=0)
+    axial_stiffness: Value = fields.number("N", "EA", above=0)
+    damping: Value = fields.number(
+        "s",
+        "Stress per strain rate, over stress per strain: twice a mode's damping ratio over its "
+        "frequency",
+        default=0.0,
+        at_least=0,
+    )
+    elements: int = count_field("Along its length", 8, 2000)
+    root: str = fields.choice("A pinned root turns freely", "clamped", "pinned")
+
+    @abc.abstractmethod
+    def nodes(self, q: Array) -> Array:
+        """A row of coordinates for each node, the root's among them."""
+
+    @abc.abstractmethod
+    def strains(self, ends: Array, size: Any) -> Array:
+        """Of one element, from its two rows of `nodes` and its length."""
+
+    @abc.abstractmethod
+    def moduli(self) -> Array:
+        """For each strain, the energy that it stores per length, over half its square."""
+
+    @abc.abstractmethod
+    def node_rates(self, nodes: Array, speeds: Array) -> Array: ...
+
+    def span(self, q: Array) -> Any:
+        """The unstretched length that its elements share."""
+        return self.length
+
+    def straight_tip(self, q: Array) -> Array:
+        return self.span(q) * X
+
+    def potential(self, now: Now) -> Array:
+        strains = self._all_strains(now.q) - now.held.get("overshoot", 0.0)
+        return self._weights(now.q) * strains**2 / 2
+
+    def overshoot(self, q: Array, change: Array) -> dict[str, Array]:
+        predicted = sum(jax.jvp(self._all_strains, (q,), (change,)))
+        return {"overshoot": self._all_strains(q + change) - predicted}
+
+    def forces(self, now: Now) -> Array:
+        def strain_rates(u: Array) -> Array:
+            return jax.jvp(self._all_strains, (now.q,), (self.coordinate_rate(now.q, u),))[1]
+
+        rates, pull_back = jax.vjp(strain_rates, now.u)
+        return pull_back(-self.damping * self._weights(now.q) * rates)[0]
+
+    def element_slopes(self, now: Now) -> tuple[Array, Array]:
+        weights, size = self._weights(now.q), self.span(now.q) / self.elements
+
+        def slopes(ends: Array) -> tuple[Array, Array]:
+            def energy(shift: Array) -> tuple[Array, Array]:
+                strains = self.strains(ends + self.node_rates(ends, shift.reshape(2, 6)), size)
+                return (weights * strains**2).sum() / 2, strains
+
+            stiffness, gradient = jax.jacfwd(jax.grad(energy, has_aux=True))(jnp.zeros(12))
+            return stiffness, self.damping * product(transpose(gradient) * weights, gradient)
+
+        return map_in_lanes(slopes, self.ends(now.q))
+
+    def ends(self, q: Array) -> Array:
+        nodes = self.nodes(q)
+        return jnp.stack([nodes[:-1], nodes[1:]], 1)
+
+    def _all_strains(self, q: Array) -> Array:
+        size = self.span(q) / self.elements
+        return map_in_lanes(lambda ends: self.strains(ends, size), self.ends(q))
+
+    def _weights(self, q: Array) -> Array:
+        return self.moduli() * self.span(q) / self.elements
