@@ -64,7 +64,7 @@ def test_a_cart_on_a_sloping_line_carries_a_pendulum():
         gravity=DOWN,
         hub=vm.Hub(mass=3, confined="line", axis=axis),
         initial=vm.Initial(attitude=[1, 2, 3, 4], velocity=2 * axis),
-        effectors={"arm": vm.HingedBody(mass=1, com=[1, 0, 0], axis=[0, 1, 1])},
+        effectors={"arm": vm.HingedBody(mass=1, com=[1, 0, 0], axis=[0, 1, 0])},
     )
     run = vm.simulate(scenario)
     along = run["system.com"] @ axis

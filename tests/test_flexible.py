@@ -119,7 +119,7 @@ def spinning_frequency(spin):
 
 
 def test_a_plate_has_the_published_frequencies():
-    plate = vm.Plate(length=2, width=2, mass=4, bending_stiffness=1, modes=6, modes_across=8)
+    plate = vm.Plate(length=2, width=2, mass=4, bending_stiffness=1, modes=7, modes_across=8)
     # Barton's upper bounds for a square with nu = 0.3, as in Code_Aster's benchmark SDLS01.
     ratios = frequencies(clamped(plate))[:6] * 4 / [3.492, 8.525, 21.43, 27.33, 31.11, 54.44]
     assert ratios.min() > 0.99 and ratios.max() < 1
@@ -148,8 +148,9 @@ def test_a_cable_has_the_cantilevers_frequency():
     np.testing.assert_allclose(actual[:2], 3.516015, rtol=1e-6)
 
 
+@slow
 def test_a_cables_large_drop_and_its_gradients():
-    scenario = clamped(vm.Cable(**CHAIN, elements=20), 9.81)
+    scenario = clamped(vm.Cable(**CHAIN, elements=32), 9.81)
 
     def drop(bending):
         rest = vm.equilibrium(scenario.set({"body.bending_stiffness": bending}))

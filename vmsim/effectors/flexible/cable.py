@@ -185,7 +185,7 @@ class ReeledCable(Cable):
         return self.mass / self.length * now.u[-1] ** 3 * dot(tangent, tangent) / 2
 
     def tension(self, now: Now) -> Array:
-        """What holds back the length, less the part that only keeps the flow's speed."""
+        """The force that holds back its length."""
         return -now.drive[-1]
 
     def cautions(self, now: Now) -> dict[str, Any]:
