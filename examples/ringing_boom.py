@@ -9,7 +9,7 @@ import vmsim as vm
 
 spacecraft = vm.Scenario(
     run=vm.Run(duration=60, sample=0.1),
-    hub=vm.Hub(mass=400, inertia=[150, 150, 100], com=[-0.07, 0, 0]),  # It balances the boom.
+    hub=vm.Hub(mass=400, inertia=[150, 150, 100], com=[-0.073, 0, 0]),  # It balances the boom.
     effectors={
         "tank": vm.Tank(mass=100, radius=0.3),
         "engine": vm.Thruster(

@@ -187,7 +187,9 @@ def test_the_exact_beam_rolls_up_twists_shears_and_drops():
 
     for shear in (1e6, 50.0):
         rest = vm.equilibrium(loaded(scenario, 9.81).set({"body.shear_stiffness": shear}))
-        assert -rest["body.tip.y"] == pytest.approx(elastica_drop(9.81, 1e4, shear), rel=0.3 / 12**2)
+        assert -rest["body.tip.y"] == pytest.approx(
+            elastica_drop(9.81, 1e4, shear), rel=0.3 / 12**2
+        )
 
 
 @slow
@@ -356,7 +358,7 @@ def test_an_undamped_vehicle_passes_the_audit_under_the_default_solver():
 
 @slow
 def test_gradients_go_through_the_implicit_solver():
-    scenario = ringing(step=0.01).set({"cable.damping": 1e-3})
+    scenario = ringing(step=0.005).set({"cable.damping": 1e-3})
     paths = [
         f"cable.{key}" for key in ("bending_stiffness", "axial_stiffness", "damping", "length")
     ]
@@ -396,7 +398,7 @@ def test_a_hanging_cable_is_paid_out_with_the_tension_of_its_weight():
         length=10, mass=5, axial_stiffness=1e8, damping=0.01, tip_mass=2, elements=3,
         direction=[0, -1, 0], deployed=1, rate=0, acceleration=3.0, root="pinned",
     )  # fmt: skip
-    run = vm.simulate(clamped(reel, 10.0, vm.Run(duration=2, sample=0.5, step=0.05)))
+    run = vm.simulate(clamped(reel, 10.0, vm.Run(duration=2, sample=0.5, step=0.02)))
     out, rate = 1 + 1.5 * run.time**2, 3 * run.time
     np.testing.assert_allclose(run["body.tip.y"], -out, atol=1e-5)
     np.testing.assert_allclose(run["body.tension"][1:], ((2 + 0.5 * out) * 7)[1:], rtol=1e-5)
