@@ -372,9 +372,9 @@ def test_gradients_go_through_the_implicit_solver():
     for path, slope in score(values)[1].items():
         at = values[path]
         expected = central_difference(
-            lambda v, p=path: score(values | {p: np.float64(v)})[0], at, 1e-2 * at
+            lambda v, p=path: score(values | {p: np.float64(v)})[0], at, 5e-4 * at
         )
-        assert slope == pytest.approx(float(expected), rel=1e-5), path
+        assert slope == pytest.approx(float(expected), rel=1e-5, abs=0), path
 
 
 @slow
