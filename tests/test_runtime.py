@@ -19,7 +19,7 @@ LAYERS = [
     {"runtime", "maths"},
     {"parameters"},
     {"dynamics"},
-    {"effectors", "environment", "coupling"},
+    {"effectors", "environment", "coupling", "fluids"},
     {"control", "objects"},
     {"simulation"},
     {"files", "sizing"},

@@ -32,6 +32,8 @@ class Branch(NamedTuple):
     """On the parent, from outside."""
     prescribed: Any = None
     """The rates of the speeds, if they are imposed."""
+    added_mass: Any = None
+    """6 x 6: `wrench` falls by this times the parent's acceleration."""
 
     def __add__(self, other: Any) -> "Branch":
         return Branch(self.bodies, *map(plus, self[1:], other[1:]))
@@ -126,7 +128,7 @@ def about_hub(r_FB_B: Array, force: Any, torque: Any) -> Array:
 def _eliminate(branch: Branch, children: Load) -> tuple[Load, Response | None]:
     b = branch.bodies
     if b is None:
-        return Load(wrench=branch.wrench), None
+        return Load(correction=branch.added_mass, wrench=branch.wrench), None
     force, torque = _bias_wrench(b)
     force, torque = plus(-force, branch.force), plus(maybe(jnp.negative, torque), branch.torque)
     load = Load(*b.welded())._replace(wrench=about_hub(b.r_FB_B, force, torque).sum(1))
@@ -135,7 +137,7 @@ def _eliminate(branch: Branch, children: Load) -> tuple[Load, Response | None]:
     child_inertia = children.matrix()
     inertial = maybe(lambda m, a: -apply(m, a), child_inertia, bias)
     children = children._replace(wrench=plus(children.wrench, inertial))
-    load = load + children + Load(wrench=branch.wrench)
+    load = load + children + Load(correction=branch.added_mass, wrench=branch.wrench)
     if b.linear_jacobian is None:
         return load, None
 

@@ -13,6 +13,7 @@ from jax import Array
 
 from vmsim.dynamics.back_substitution import Branch, about_hub
 from vmsim.dynamics.effector import AbstractEffector, Now
+from vmsim.dynamics.immersion import resolved
 from vmsim.dynamics.kinematics import maybe, plus
 from vmsim.dynamics.loads import own_forces, potential
 from vmsim.dynamics.model import Held, Model, Moving, VehicleState
@@ -72,7 +73,7 @@ def inflows(model: Model, time: Array, state: VehicleState, held: Held) -> dict[
     for part, branch, change, drive in zip(
         snapshot.parts, evaluation.branches, springs, evaluation.solution.drives, strict=True
     ):
-        flow = _on_mount(model, snapshot, part, branch)
+        flow = _on_mount(model, snapshot, part, resolved(part, branch, evaluation.solution))
         own = plus(part.stack.map(_power, part.now), maybe(dot, drive, part.now.u), change)
         flow = flow._replace(energy=flow.energy + own)
         for row, name in enumerate(part.stack.names):

@@ -51,6 +51,19 @@ class Wrench(NamedTuple):
     """Where the force acts."""
 
 
+class Immersion(NamedTuple):
+    """A fluid's load on the effector's parent, about the parent's origin and in its axes.
+
+    The whole load is `wrench - added_mass @ acceleration`, where the acceleration is the inertial
+    one of that origin, and then the angular one.
+    """
+
+    wrench: Any
+    """Force and torque, as six numbers."""
+    added_mass: Any
+    """6 x 6."""
+
+
 class Outflow(NamedTuple):
     """Liquid that an effector takes from one of its tanks."""
 
@@ -120,6 +133,10 @@ class Now(NamedTuple):
     """In `outputs`: the force that each `prescribed` speed needs."""
     stream: Any = None
     """In a sensor's `switch`: the key of its own random numbers."""
+    prepared: Any = None
+    """What `prepare` returned."""
+    parent_acceleration: Any = None
+    """In the `outputs` of one with an `immersion`: the six numbers that `added_mass` multiplies."""
 
     @property
     def state(self) -> State:
@@ -147,6 +164,10 @@ class AbstractEffector(AbstractComponent):
     ) -> Iterator[Problem]:
         """Faults that involve other effectors. It is called only on concrete values."""
         return iter(())
+
+    def prepare(self, surroundings: Mapping[str, Any]) -> Any:
+        """Work done once before a run, for `now.prepared`, from "gravity" and shared tables."""
+        return None
 
     def initial_state(self) -> State:
         return State()
@@ -178,6 +199,10 @@ class AbstractEffector(AbstractComponent):
         return None
 
     def wrench(self, now: Now) -> Wrench | None:
+        return None
+
+    def immersion(self, now: Now) -> Immersion | None:
+        """A load that depends on the parent's acceleration."""
         return None
 
     def state_rates(self, now: Now) -> dict[str, Any]:

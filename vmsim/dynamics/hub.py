@@ -17,9 +17,10 @@ class Hub(AbstractComponent):
     inertia: Value = fields.inertia("About its own center of mass")
     com: Value = fields.vector("m", "Its own center of mass, from its origin")
     fixed: bool = fields.flag("Whether it is clamped to the ground")
+    massless: bool = fields.flag("Whether it may lack mass, since hulls with a density give it")
 
     def problems(self) -> Iterator[Problem]:
-        if self.fixed:
+        if self.fixed or self.massless:
             return
         if self.mass == 0:
             reason = "leaves a free hub without mass. Give its dry mass, or set fixed = true."

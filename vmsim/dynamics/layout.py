@@ -29,12 +29,18 @@ class Stack(eqx.Module):
     parent_rows: tuple[int, ...] = eqx.field(static=True)
     tank_rows: tuple[tuple[int, ...], ...] = eqx.field(static=True)
     """For each entry of `now.tanks`, each member's index into the vehicle's tanks."""
+    prepared: Any = None
 
     def has(self, method: str) -> bool:
         return overrides(self.members, method)
 
     def with_members(self, members: AbstractEffector) -> "Stack":
         return dataclasses.replace(self, members=members)
+
+    def prepared_for(self, surroundings: Mapping[str, Any]) -> "Stack":
+        if not self.has("prepare"):
+            return self
+        return dataclasses.replace(self, prepared=self.map(lambda e: e.prepare(surroundings)))
 
     def canonical(self) -> AbstractEffector:
         arrays = self.map(lambda effector: eqx.filter(effector.canonical(), eqx.is_array))

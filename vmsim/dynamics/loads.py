@@ -12,6 +12,7 @@ from jax import Array
 
 from vmsim.dynamics.back_substitution import Branch, about_hub
 from vmsim.dynamics.effector import AbstractEffector, Now, Wrench
+from vmsim.dynamics.immersion import immersed, with_added_mass
 from vmsim.dynamics.kinematics import Bodies, maybe, plus, turn
 from vmsim.dynamics.model import Model
 from vmsim.dynamics.snapshot import Part, Snapshot
@@ -45,6 +46,7 @@ def gather_loads(model: Model, time: Array, r_BN_N: Array, snapshot: Snapshot) -
         return Branch(bodies, bodies.mass[..., None] * tide_B, torque_B)
 
     wrenches = [external_wrench(part) for part in snapshot.parts]
+    wrenches, added_masses = immersed(snapshot.parts, wrenches)
     forces = [wrench[:, :3].sum(0) for wrench in wrenches if wrench is not None]
     thrust_B = divide(plus(*forces), snapshot.mass()) if forces else jnp.zeros(3)
     settling_B = -apply_transpose(dcm_NB, g_N) if model.hub.fixed else thrust_B
@@ -57,6 +59,7 @@ def gather_loads(model: Model, time: Array, r_BN_N: Array, snapshot: Snapshot) -
         )
         for part, wrench in zip(parts, wrenches, strict=True)
     ]
+    branches = with_added_mass(branches, added_masses, dcm_NB, g_N)
     return Loads(snapshot._replace(parts=parts), g_N, thrust_B, with_tides(snapshot.hub), branches)
 
 

@@ -78,8 +78,9 @@ class Model(eqx.Module):
         self.gravity = None if gravity is None else gravity.canonical()
         self.names = tuple(effectors)
         self.tanks = tuple(name for name, effector in effectors.items() if effector.is_tank)
+        around = {"gravity": self.gravity, **self.surroundings}
         self.stacks = tuple(
-            stack.with_members(stack.canonical())
+            stack.with_members(stack.canonical()).prepared_for(around)
             for stack in stack_effectors(effectors, self.tanks)
         )
         loaded = jnp.zeros(len(self.tanks))

@@ -8,6 +8,7 @@ from jax import Array
 from vmsim.dynamics.back_substitution import Branch, Solution, back_substitute
 from vmsim.dynamics.effector import AbstractEffector, Now
 from vmsim.dynamics.flow import flow_loads, liquid_rates
+from vmsim.dynamics.immersion import with_reactions
 from vmsim.dynamics.loads import gather_loads
 from vmsim.dynamics.model import Held, Model, Moving, VehicleState, floats
 from vmsim.dynamics.snapshot import Snapshot, take_snapshot
@@ -40,6 +41,7 @@ def evaluate(model: Model, time: Array, state: VehicleState, held: Held) -> Eval
         clamped = jnp.concatenate([-apply_transpose(dcm_NB, g_N), jnp.zeros(3)])
     loaded = [a + b for a, b in zip(branches, flows, strict=True)] if flows else branches
     solution = back_substitute(hub, model.stacks, loaded, clamped)
+    thrust_B = with_reactions(thrust_B, snapshot, branches, solution, g_N)
 
     rate = VehicleState(
         position=state.velocity,

@@ -8,9 +8,11 @@ import jax.numpy as jnp
 from jax import Array
 
 from vmsim.dynamics.effector import Now, Output
+from vmsim.dynamics.immersion import parent_acceleration
 from vmsim.dynamics.loads import field_at
 from vmsim.dynamics.model import Held, Model, VehicleState
 from vmsim.dynamics.motion import Evaluation, evaluate
+from vmsim.dynamics.surroundings import surrounding_outputs
 from vmsim.maths.vectors import apply, apply_transpose, cross, unit
 
 Stacked = dict[tuple[str, ...], Output]
@@ -55,6 +57,7 @@ def observe_stacks(model: Model, time: Array, state: VehicleState, held: Held) -
         outputs["system.delta_v_vector"] = Output(state.delta_v_vector, "m/s")
     if model.gravity is not None:
         outputs |= model.gravity.outputs(center, center_velocity)
+    outputs |= surrounding_outputs(model, time, state.position)
     stacked = one_each("", outputs)
     for index, part in enumerate(snapshot.parts):
         now = full_view(model, time, state, evaluation, index)
@@ -70,6 +73,9 @@ def full_view(
     return evaluation.snapshot.parts[index].now._replace(
         specific_force=_specific_force(model, time, state, evaluation, index),
         drive=evaluation.solution.drives[index],
+        parent_acceleration=parent_acceleration(
+            evaluation.snapshot, index, evaluation.solution, evaluation.g_N
+        ),
     )
 
 

@@ -78,6 +78,7 @@ def first_views(model: Model, time: Array, state: VehicleState, held: Held) -> l
             *moving,
             held=holding,
             tanks=tuple(take(supplies, rows) for rows in stack.tank_rows),
+            prepared=stack.prepared,
         )
         for stack, moving, holding in zip(
             model.stacks, state.effectors, held.effectors, strict=True

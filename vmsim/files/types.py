@@ -25,7 +25,15 @@ from vmsim.effectors.transfer import Transfer
 from vmsim.environment.gravity import PointGravity, UniformGravity
 from vmsim.environment.orbit import Orbit
 from vmsim.environment.perturbations import AtmosphericDrag, ThirdBody
+from vmsim.files.mesh_file import with_mesh
 from vmsim.files.thrust_curve import with_curve
+from vmsim.fluids.air import Air
+from vmsim.fluids.ballast import BallastTank, BuoyancyEngine
+from vmsim.fluids.fin import Fin
+from vmsim.fluids.home import Home
+from vmsim.fluids.hull import Hull
+from vmsim.fluids.propeller import Propeller
+from vmsim.fluids.water import Water
 from vmsim.objects.gauss_markov import GaussMarkov
 from vmsim.objects.tether import Tether
 from vmsim.parameters.component import AbstractComponent
@@ -35,7 +43,16 @@ from vmsim.simulation.run import Run
 
 Types = Mapping[str, type[AbstractComponent]]
 
-TABLES: Types = {"run": Run, "hub": Hub, "initial": Initial, "orbit": Orbit, "noise": Noise}
+TABLES: Types = {
+    "run": Run,
+    "hub": Hub,
+    "initial": Initial,
+    "orbit": Orbit,
+    "noise": Noise,
+    "water": Water,
+    "air": Air,
+    "home": Home,
+}
 GRAVITY_TYPES: Types = {"point": PointGravity, "uniform": UniformGravity}
 EFFECTOR_TYPES: Types = {
     "tank": Tank,
@@ -57,6 +74,11 @@ EFFECTOR_TYPES: Types = {
     "stop": Stop,
     "third_body": ThirdBody,
     "atmospheric_drag": AtmosphericDrag,
+    "hull": Hull,
+    "fin": Fin,
+    "propeller": Propeller,
+    "ballast_tank": BallastTank,
+    "buoyancy_engine": BuoyancyEngine,
 }
 CONTROLLER_TYPES: Types = {
     "attitude_hold": AttitudeHold,
@@ -67,6 +89,7 @@ CONTROLLER_TYPES: Types = {
 OBJECT_TYPES: Types = {"vehicle": Vehicle, "tether": Tether, "gauss_markov": GaussMarkov}
 FILE_READERS: Mapping[str, Callable[[dict[str, Any], Path], dict[str, Any]]] = {
     "thruster": with_curve,
+    "hull": with_mesh,
 }
 """By a table's `type`, or its name if it has none: what reads the files that it names."""
 

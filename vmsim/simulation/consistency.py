@@ -17,6 +17,7 @@ from vmsim.dynamics.hub import Hub, Initial
 from vmsim.dynamics.ports import find_input, inputs_of
 from vmsim.environment.orbit import Orbit
 from vmsim.errors import InputError, Problem, suggest
+from vmsim.fluids.checks import immersion_problems, surrounding_problems
 from vmsim.maths.tracing import is_traced
 from vmsim.simulation.craft import Vehicle, crafts_of
 from vmsim.simulation.links import link_problems, team_problems
@@ -35,12 +36,14 @@ _NAME = re.compile(r"\w[^./\[\]\x00-\x1f]*(?<!\s)")
 def check(scenario: Any) -> None:
     """Each stage relies on those before it."""
     _refuse(_type_problems(scenario))
+    _refuse(surrounding_problems(scenario))
     for owner, craft in crafts_of(scenario).items():
         prefix = "" if owner == MAIN else f"objects.{owner}."
         _refuse(_craft_type_problems(craft), prefix)
         _refuse(_mount_problems(craft), prefix)
         _refuse(_start_problems(craft, scenario.gravity), prefix)
         _refuse(_effector_problems(craft), prefix)
+        _refuse(immersion_problems(craft, scenario), prefix)
     for stage in (_name_problems, _member_problems, link_problems, team_problems):
         _refuse(stage(scenario))
 

@@ -15,6 +15,9 @@ from vmsim.dynamics.hub import Hub, Initial
 from vmsim.dynamics.model import Model
 from vmsim.environment.orbit import Orbit
 from vmsim.errors import InputError, Problem
+from vmsim.fluids.air import Air
+from vmsim.fluids.home import Home
+from vmsim.fluids.water import Water
 from vmsim.parameters.frozen import Frozen
 from vmsim.parameters.specs import Data, Number, Reference, Seed, Setting, read_argument
 from vmsim.simulation import paths
@@ -36,6 +39,9 @@ class Scenario(Viewable, eqx.Module):
     hub: Any
     initial: Any
     gravity: AbstractGravity | None
+    water: Water | None
+    air: Air | None
+    home: Home | None
     orbit: Orbit | None
     effectors: Mapping[str, AbstractEffector]
     controllers: Mapping[str, AbstractController]
@@ -51,6 +57,9 @@ class Scenario(Viewable, eqx.Module):
         hub: Hub | None = None,
         initial: Initial | None = None,
         gravity: AbstractGravity | None = None,
+        water: Water | None = None,
+        air: Air | None = None,
+        home: Home | None = None,
         orbit: Orbit | None = None,
         effectors: Mapping[str, AbstractEffector] | None = None,
         controllers: Mapping[str, AbstractController] | None = None,
@@ -59,6 +68,7 @@ class Scenario(Viewable, eqx.Module):
         noise: Noise | None = None,
     ) -> None:
         self.run, self.hub, self.gravity, self.orbit = run, hub, gravity, orbit
+        self.water, self.air, self.home = water, air, home
         self.initial = Initial() if initial is None and hub is not None else initial
         self.effectors, self.controllers, self.objects = (
             Frozen(_by_name(*pair))

@@ -41,6 +41,9 @@ def unrepresentable(scenario: Scenario) -> Iterator[Problem]:
         return
     if type(scenario.gravity) not in (type(None), PointGravity, UniformGravity):
         yield Problem("gravity", f"is a {type(scenario.gravity).__name__}, {_CANNOT}")
+    for key in ("water", "air", "home"):
+        if getattr(scenario, key) is not None:
+            yield Problem(key, f"is a table of surroundings, {_CANNOT}")
     if scenario.run.mass_flow != "instantaneous":
         yield Problem(
             "run.mass_flow", f"asks for an open system, {_CANNOT}", scenario.run.mass_flow

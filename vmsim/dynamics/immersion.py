@@ -1,0 +1,100 @@
+"""Added mass: a load that depends on its parent's acceleration, and so joins the parent's inertia.
+
+An effector states it in its parent's frame and against the inertial acceleration. The solve wants
+it about the hub's origin, and against the acceleration in the falling frame. Gravity does not act
+on added mass, so there it is loaded with minus its weight.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from vmsim.dynamics.back_substitution import Branch, Solution
+from vmsim.dynamics.kinematics import Mount, maybe, plus
+from vmsim.dynamics.layout import take
+from vmsim.dynamics.snapshot import Part, Snapshot
+from vmsim.maths.vectors import apply, apply_transpose, divide, product, skew, transpose
+
+
+def immersed(parts: Sequence[Part], wrenches: Sequence[Any]) -> tuple[list[Any], list[Any]]:
+    """Each stack's wrench with that of its `immersion` added, and its added mass."""
+    loads = [_about_hub(part) for part in parts]
+    return [plus(w, load[0]) for w, load in zip(wrenches, loads, strict=True)], [
+        load[1] for load in loads
+    ]
+
+
+def with_added_mass(
+    branches: list[Branch], added_masses: Sequence[Any], dcm_NB: Array, g_N: Array
+) -> list[Branch]:
+    return [
+        branch
+        if added is None
+        else branch._replace(wrench=branch.wrench - _weight(added, dcm_NB, g_N), added_mass=added)
+        for branch, added in zip(branches, added_masses, strict=True)
+    ]
+
+
+def resolved(part: Part, branch: Branch, solution: Solution) -> Branch:
+    """The branch with its added mass turned into the wrench that it exerts."""
+    if branch.added_mass is None:
+        return branch
+    wrench = branch.wrench - apply(branch.added_mass, _inherited(part, solution))
+    return branch._replace(wrench=wrench, added_mass=None)
+
+
+def with_reactions(
+    thrust_B: Array, snapshot: Snapshot, branches: Sequence[Branch], solution: Solution, g_N: Array
+) -> Array:
+    """The outside force over the mass, with the part that only the solve could tell."""
+    for part, branch in zip(snapshot.parts, branches, strict=True):
+        if (added := branch.added_mass) is not None:
+            wrench = apply(added, _inherited(part, solution)) + _weight(added, snapshot.dcm_NB, g_N)
+            thrust_B -= divide(wrench[:, :3].sum(0), snapshot.mass())
+    return thrust_B
+
+
+def parent_acceleration(
+    snapshot: Snapshot, index: int, solution: Solution, g_N: Array
+) -> Array | None:
+    """What a stack's added mass multiplies: the inertial acceleration, in each parent's frame."""
+    part = snapshot.parts[index]
+    if not part.stack.has("immersion"):
+        return None
+    falling = jnp.concatenate([apply_transpose(snapshot.dcm_NB, g_N), jnp.zeros(3)])
+    inertial, shift = _inherited(part, solution) + falling, _to_mount(part.mount)
+    return inertial if shift is None else apply(shift, inertial)
+
+
+def _about_hub(part: Part) -> tuple[Any, Any]:
+    load = part.stack.map(lambda e, now: e.immersion(now), part.now)
+    if load is None:
+        return None, None
+    if (shift := _to_mount(part.mount)) is None:
+        return load
+    added_mass = product(transpose(shift), product(load.added_mass, shift))
+    return apply_transpose(shift, load.wrench), added_mass
+
+
+def _to_mount(mount: Mount) -> Array | None:
+    """The 6 x 6 matrix that takes a frame's acceleration to its own origin and axes."""
+    if mount.r_PB_B is None:
+        return None
+    lever = -skew(mount.r_PB_B)
+    dcm_PB = maybe(transpose, mount.dcm_BP)
+    if dcm_PB is None:
+        dcm_PB = jnp.broadcast_to(np.eye(3), lever.shape)
+    return jnp.block([[dcm_PB, product(dcm_PB, lever)], [jnp.zeros_like(lever), dcm_PB]])
+
+
+def _inherited(part: Part, solution: Solution) -> Array:
+    parent = part.stack.parent
+    rows = solution.hub[None] if parent is None else solution.mounts[parent]
+    return take(rows, part.stack.parent_rows)
+
+
+def _weight(added_mass: Array, dcm_NB: Array, g_N: Array) -> Array:
+    return apply(added_mass[..., :3], apply_transpose(dcm_NB, g_N))

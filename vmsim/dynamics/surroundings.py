@@ -1,0 +1,27 @@
+"""What the dynamics need to know of the tables that all vehicles share."""
+
+from collections import OrderedDict
+from collections.abc import Mapping
+from typing import Any
+
+from jax import Array
+
+from vmsim.dynamics.effector import Output
+from vmsim.dynamics.model import Model
+from vmsim.parameters.component import AbstractComponent
+
+
+class AbstractSurrounding(AbstractComponent):
+    def outputs(
+        self, time: Array, position: Array, surroundings: Mapping[str, Any]
+    ) -> dict[str, Output]:
+        """What it adds to a trajectory, from the inertial position of the hub's origin."""
+        return {}
+
+
+def surrounding_outputs(model: Model, time: Array, position: Array) -> dict[str, Output]:
+    outputs, around = OrderedDict(), {"gravity": model.gravity, **model.surroundings}
+    for _, part in sorted(model.surroundings.items()):
+        if isinstance(part, AbstractSurrounding):
+            outputs |= part.outputs(time, position, around)
+    return outputs

@@ -1,0 +1,127 @@
+"""Hulls from STL and OBJ files."""
+
+import codecs
+import io
+import os
+import re
+import warnings
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from vmsim.errors import InputError, Problem, VmsimError
+from vmsim.files.text import LARGEST_FILE, read_text
+from vmsim.fluids.mesh import Mesh, repaired
+from vmsim.parameters.specs import Text, read_argument
+from vmsim.parameters.units import BadValueError, to_si
+
+# Neither format states its unit. Most hulls drawn in millimeters measure more than this, and most
+# drawn in meters less.
+_DOUBTFUL_SIZE = 30.0
+_STL_HEADER, _STL_FACE = 84, 50
+
+
+def read_mesh(path: str | os.PathLike[str], unit: str | None = None) -> Mesh:
+    """The `vertices` and `faces` of a closed STL or OBJ mesh, for a hull.
+
+    `unit` is that of the file's numbers, such as "mm". Left out, it is meters, and a mesh more than
+    30 long is refused as doubtful. Faces that point inward are turned, with a warning.
+    """
+    return _read(Path(path).expanduser(), unit, "unit")
+
+
+def with_mesh(table: dict[str, Any], folder: Path) -> dict[str, Any]:
+    """A hull's table with the mesh of the file that it names."""
+    if "file" not in table:
+        if "file_unit" in table:
+            raise InputError(Problem("file_unit", "is given without a file. Remove it."))
+        return table
+    table = {"shape": "mesh"} | table
+    name, unit = read_argument("file", table.pop("file"), Text()), table.pop("file_unit", None)
+    if "vertices" in table or "faces" in table:
+        raise InputError(Problem("file", "is given beside vertices or faces. Remove one.", name))
+    try:
+        return table | _read(folder / Path(name).expanduser(), unit, "file_unit")._asdict()
+    except InputError as error:
+        raise error.within("file: ") from None
+
+
+def _read(path: Path, unit: Any, key: str) -> Mesh:
+    try:
+        meters = 1.0 if unit is None else to_si(f"1 {unit}", "m")
+    except BadValueError:
+        reason = 'is no unit of length. Give one such as "m", "mm" or "in".'
+        raise InputError(Problem(key, reason, unit)) from None
+    try:
+        vertices, faces = _parse(path)
+        mesh, notices = repaired(Mesh(vertices * meters, faces))
+        if unit is None and (size := np.ptp(mesh.vertices, axis=0).max()) > _DOUBTFUL_SIZE:
+            raise BadValueError(
+                f'is {size:g} long, which suggests millimeters. Set {key} = "mm", or {key} = "m" '
+                f"if it really is {size:g} m."
+            )
+    except BadValueError as error:
+        raise InputError(Problem(str(path), str(error))) from None
+    for notice in notices:
+        warnings.warn(f"{path} {notice}", stacklevel=3)
+    return mesh
+
+
+def _parse(path: Path) -> Mesh:
+    kind = path.suffix.lower().removeprefix(".")
+    if kind not in ("stl", "obj"):
+        raise BadValueError("is neither an .stl nor an .obj file. Export it as one of them.")
+    trimesh = _import_trimesh()
+    data = _binary_stl(path) if kind == "stl" else None
+    if data is None:
+        data = _plain(read_text(path), kind).encode()
+    try:
+        loaded = trimesh.load_mesh(io.BytesIO(data), kind, process=False, skip_materials=True)
+        vertices, faces = np.asarray(loaded.vertices, float), np.asarray(loaded.faces, int)
+        corners = vertices[faces.reshape(-1, 3)] if faces.size else np.zeros((0, 3, 3))
+    except Exception as error:  # Its parsers raise whatever NumPy does.
+        reason = f"cannot be read as {kind.upper()} ({error}). Export it again."
+        raise BadValueError(reason) from None
+    if corners.shape[1:] != (3, 3) or not np.isfinite(corners).all():
+        raise BadValueError("has a vertex that is not three finite numbers. Export it again.")
+    return Mesh(vertices, faces)
+
+
+def _binary_stl(path: Path) -> bytes | None:
+    """Its first word may be "solid" as in a text file, so its count tells the two apart."""
+    try:
+        with path.open("rb") as file:
+            data = file.read(LARGEST_FILE + 1)
+    except OSError:
+        return None  # Reading it as text gives the message.
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return None
+    count = int.from_bytes(data[_STL_HEADER - 4 : _STL_HEADER], "little")
+    size = _STL_HEADER + _STL_FACE * count
+    # The four bytes of a text file that stand where the count does make a far larger number.
+    if len(data) < _STL_HEADER or max(len(data), size) > LARGEST_FILE:
+        return None
+    if len(data) < size:
+        raise BadValueError(f"ends before the last of its {count} faces. Export or copy it again.")
+    return data[:size]
+
+
+def _plain(text: str, kind: str) -> str:
+    """The text with one space between words, and for OBJ nothing but its geometry."""
+    lines = [" ".join(line.split()) for line in text.replace("\\\n", " ").split("\n")]
+    for number, line in enumerate(lines, 1):
+        if re.match(r"(v|vertex) [^#]*\d,\d", line, re.IGNORECASE):
+            raise BadValueError(f"has a comma in a number on line {number}. Use a point.")
+    if kind == "obj":
+        lines = [line.partition("#")[0].strip() for line in lines if line.startswith(("v ", "f "))]
+        lines = [re.sub(r"/\S*", "", line) for line in lines]
+    return "\n".join(lines) + "\n"
+
+
+def _import_trimesh() -> Any:
+    try:
+        import trimesh
+    except ImportError:
+        raise VmsimError('Reading a mesh needs trimesh: pip install "vmsim[mesh]"') from None
+    return trimesh

@@ -1,0 +1,165 @@
+"""Integrals over the wet parts of triangles: pressure, form drag and skin friction.
+
+Faces run along the last axis. A value that is linear on a face is given at its three corners, and
+an integral is given as each corner's share of it, per area of the face.
+"""
+
+from typing import Any, NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from vmsim.maths.vectors import clip, divide
+
+# The turbulent line has a pole at a Reynolds number of 100, and is held below this one.
+_TURBULENT = 1e5
+
+
+class Surface(NamedTuple):
+    vertices: Array
+    """(xyz, vertex)"""
+    faces: Array
+    """(corner, face)"""
+    corners: Array
+    """(corner, xyz, face)"""
+    normals: Array
+    """(xyz, face), outward"""
+    areas: Array
+
+    def at_corners(self, values: Array) -> list[Array]:
+        """Of values with the vertices on their last axis."""
+        return [values.at[..., row].get(mode="promise_in_bounds") for row in self.faces]
+
+
+class Wetted(NamedTuple):
+    area: list[Array]
+    """The corners' shares of the wet area."""
+    head: list[Array]
+    """Their shares of the integral of the head over it."""
+
+
+def surface_of(vertices: Array, faces: Array) -> Surface:
+    """Of rows of vertices and of faces."""
+    corners = jnp.moveaxis(vertices[faces], 0, -1)
+    doubled = _cross(corners[1] - corners[0], corners[2] - corners[0])
+    length = _length(doubled)
+    return Surface(vertices.T, faces.T, corners, divide(doubled, length), length / 2)
+
+
+def whole(heads: list[Array]) -> Wetted:
+    total = heads[0] + heads[1] + heads[2]
+    return Wetted([jnp.full_like(total, 1 / 3)] * 3, [(head + total) / 12 for head in heads])
+
+
+def cut(heads: list[Array]) -> Wetted:
+    """The part of each face where the head is positive, exactly.
+
+    The waterline cuts a tip off at the one corner that is alone on its side. The wet part is that
+    tip, or the face without it. A corner on the line is dry, so no ratio is ever 0 / 0, and at a
+    kink the derivative is that of rising.
+    """
+    wet = [head > 0 for head in heads]
+    alone = [(wet[i] != wet[i - 1]) & (wet[i] != wet[i - 2]) for i in range(3)]
+    crossed, mostly_wet = (
+        alone[0] | alone[1] | alone[2],
+        jnp.where(wet[0] == wet[1], wet[0], wet[2]),
+    )
+
+    def from_tip(values: list[Array], step: int) -> Array:
+        """The value at the corner `step` after the tip's."""
+        later = jnp.where(alone[1], values[(1 + step) % 3], values[(2 + step) % 3])
+        return jnp.where(alone[0], values[step % 3], later)
+
+    def by_corner(tip: Array, following: Array, last: Array, full: list[Array]) -> list[Array]:
+        return [
+            jnp.where(mostly_wet, full[i], 0.0) + from_tip([tip, last, following], -i)
+            for i in range(3)
+        ]
+
+    apex = from_tip(heads, 0)
+    s, t = (
+        jnp.where(crossed, apex, 0.0) / jnp.where(crossed, apex - from_tip(heads, step), 1.0)
+        for step in (1, 2)
+    )
+    tip, full = jnp.where(mostly_wet, -s * t, s * t), whole(heads)
+    area, head = tip / 3, tip * apex / 12
+    return Wetted(
+        by_corner(area * (3 - s - t), area * s, area * t, full.area),
+        by_corner(head * (4 - s - t), head * s, head * t, full.head),
+    )
+
+
+def soaked(wetted: Wetted, heads: list[Array], film: Array) -> list[Array]:
+    """The wet area for drag. It grows over a film, or a level face would get all at one instant."""
+    deepest = jnp.maximum(jnp.maximum(heads[0], heads[1]), heads[2])
+    share = clip(deepest / film, 0.0, 1.0)
+    return [share * area for area in wetted.area]
+
+
+def weighted(shares: list[Array], values: Any) -> Array:
+    return shares[0] * values[0] + shares[1] * values[1] + shares[2] * values[2]
+
+
+def pressure(surface: Surface, wetted: Wetted) -> Array:
+    """The wrench of the head, per unit of density and of gravity."""
+    inward = -surface.normals * surface.areas
+    head = wetted.head[0] + wetted.head[1] + wetted.head[2]
+    return _total(head * inward, _cross(weighted(wetted.head, surface.corners), inward))
+
+
+class Resistance(NamedTuple):
+    form: Any
+    friction: Any
+    viscous_speed: Any
+    """The speed at which the Reynolds number is one; None if friction does not follow it."""
+
+
+def drag(surface: Surface, shares: list[Array], flows: list[Array], of: Resistance) -> Array:
+    """The wrench per unit of density, from the flow at the centroid of each face's part."""
+    share = shares[0] + shares[1] + shares[2]
+    # A sliver's centroid is lost in rounding, and its force is nothing.
+    scale = 1 / jnp.where(share > 1e-100, share, 1.0)
+    weights = [part * scale for part in shares]
+    flow, point = weighted(weights, flows), weighted(weights, surface.corners)
+    outward = _dot(flow, surface.normals)
+    along = flow - outward * surface.normals
+    form = of.form * jnp.maximum(-outward, 0.0)
+    force = share * surface.areas / 2 * (form * flow + _friction(_length(along), of) * along)
+    return _total(force, _cross(point, force))
+
+
+def swept(surface: Surface, flow: Array) -> Array:
+    """The projected area across a uniform flow, times its speed."""
+    return (surface.areas * jnp.maximum(-_dot(flow[:, None], surface.normals), 0.0)).sum()
+
+
+def _friction(speed: Array, of: Resistance) -> Array:
+    """The coefficient times the speed: of Blasius' plate or the ITTC 1957 line, if larger."""
+    if of.viscous_speed is None:
+        return of.friction * speed
+    laminar = 1.328 * _root(of.viscous_speed * speed)
+    reynolds = clip(speed / of.viscous_speed, _TURBULENT, np.inf)
+    return of.friction * speed + jnp.maximum(
+        laminar, 0.075 * speed / (jnp.log10(reynolds) - 2) ** 2
+    )
+
+
+def _total(force: Array, torque: Array) -> Array:
+    return jnp.concatenate([force.sum(-1), torque.sum(-1)])
+
+
+def _dot(a: Array, b: Array) -> Array:
+    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
+
+
+def _cross(a: Array, b: Array) -> Array:
+    return jnp.stack([a[i - 2] * b[i - 1] - a[i - 1] * b[i - 2] for i in range(3)])
+
+
+def _root(square: Array) -> Array:
+    return jnp.where(square > 0, jnp.sqrt(jnp.where(square > 0, square, 1.0)), 0.0)
+
+
+def _length(a: Array) -> Array:
+    return _root(_dot(a, a))

@@ -1,0 +1,130 @@
+"""Linear waves, as a sum of components."""
+
+from typing import Any, NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jax.scipy.special import ndtr
+
+from vmsim.maths.random import normal, stream
+from vmsim.maths.vectors import clip, divide, norm
+
+# Of a spectrum's peak frequency. This band holds over 99.5 % of its energy.
+_LOWEST, _HIGHEST = 0.6, 4.0
+
+
+class Components(NamedTuple):
+    amplitude: Array
+    frequency: Array
+    direction: Array
+    phase: Array
+
+
+class Motion(NamedTuple):
+    """What the waves do at each of some points."""
+
+    elevation: Array
+    """Of the surface above or below the point; up is positive."""
+    head: Array
+    """The pressure beyond that of calm water, over density and gravity."""
+    velocity: Array
+    acceleration: Array
+
+
+class Waves(NamedTuple):
+    """Components with their wave numbers, each as a column."""
+
+    amplitude: Array
+    frequency: Array
+    number: Array
+    north: Array
+    east: Array
+    phase: Array
+    phase_rate: Array
+    """The frequency at a fixed point, past which a current carries the waves."""
+    height: Array
+    """Four standard deviations of the elevation."""
+    bottom: Any
+
+    def at(self, time: Array, points: Array) -> Motion:
+        x, y, z = points
+        angle = self.number * (self.north * x + self.east * y) - self.phase_rate * time + self.phase
+        crest, rise = self.amplitude * jnp.cos(angle), self.amplitude * jnp.sin(angle)
+        elevation = crest.sum(0)
+        pressure, across, upward = self._decay(self._stretched(z, elevation))
+
+        def vector(level: Array, down: Array) -> Array:
+            return jnp.stack([(level * self.north).sum(0), (level * self.east).sum(0), down.sum(0)])
+
+        rate, square = self.frequency, self.frequency**2
+        return Motion(
+            elevation,
+            (crest * pressure).sum(0),
+            vector(rate * crest * across, -rate * rise * upward),
+            vector(square * rise * across, square * crest * upward),
+        )
+
+    def _stretched(self, z: Array, elevation: Array) -> Array:
+        """The depth at which linear theory is read.
+
+        It is zero on the moving surface, so that the pressure is too, and the true depth from one
+        wave height down.
+        """
+        under = z + elevation
+        share = jnp.where(under < self.height, divide(under, self.height), 1.0)
+        return clip(jnp.where(under > 0, under - elevation * share, 0.0), 0.0, np.inf)
+
+    def _decay(self, depth: Array) -> tuple[Array, Array, Array]:
+        """Of the pressure, the level motion and the upward motion."""
+        if self.bottom is None:
+            return (jnp.exp(-self.number * depth),) * 3
+        depth = clip(depth, 0.0, self.bottom)
+        direct = jnp.exp(-self.number * depth)
+        mirrored = jnp.exp(-self.number * (2 * self.bottom - depth))
+        less = -jnp.expm1(-2 * self.number * self.bottom)
+        both = direct + mirrored
+        return both / (2 - less), both / less, (direct - mirrored) / less
+
+
+def travelling(parts: list[Components], gravity: Array, bottom: Any, current: Array) -> Waves:
+    amplitude, frequency, direction, phase = (
+        jnp.concatenate(column)[:, None] for column in zip(*parts, strict=True)
+    )
+    number = wave_number(frequency, gravity, bottom)
+    north, east = jnp.cos(direction), jnp.sin(direction)
+    phase_rate = frequency + number * (north * current[0] + east * current[1])
+    height = np.sqrt(8) * norm(amplitude[:, 0])
+    return Waves(amplitude, frequency, number, north, east, phase, phase_rate, height, bottom)
+
+
+def wave_number(frequency: Any, gravity: Any, bottom: Any, xp: Any = jnp) -> Any:
+    """The root k of `frequency^2 = gravity k tanh(k bottom)`."""
+    deep = frequency**2 / gravity
+    if bottom is None:
+        return deep
+    wanted = deep * bottom
+    x = wanted / xp.sqrt(xp.tanh(wanted))  # Within 5 %, so Newton's method needs four steps.
+    for _ in range(4):
+        slope = xp.tanh(x)
+        x = x - (x * slope - wanted) / (slope + x * (1 - slope**2))
+    return x / bottom
+
+
+def regular(amplitude: Any, period: Any, direction: Any, phase: Any) -> Components:
+    columns = map(jnp.atleast_1d, (amplitude, 2 * np.pi / period, direction, phase))
+    return Components(*jnp.broadcast_arrays(*columns))
+
+
+def jonswap(
+    height: Any, period: Any, peak: Any, direction: Any, spreading: Any, count: int, seed: Any
+) -> Components:
+    """One component at a random place in each band, so that the sea never repeats."""
+    place, turn, phase = normal(stream(seed, "water"), np.arange(count), 3).T
+    ratio = _LOWEST * (_HIGHEST / _LOWEST) ** ((np.arange(count) + ndtr(place)) / count)
+    width = jnp.where(ratio < 1, 0.07, 0.09)
+    enhancement = peak ** jnp.exp(-((ratio - 1) ** 2) / (2 * width**2))
+    energy = ratio**-4 * jnp.exp(-1.25 * ratio**-4) * enhancement  # The bands widen with ratio.
+    amplitude = height * jnp.sqrt(energy / energy.sum() / 8)
+    frequency = 2 * np.pi / period * ratio
+    return Components(amplitude, frequency, direction + spreading * turn, 2 * np.pi * ndtr(phase))
