@@ -1,9 +1,11 @@
 """Integrals over the wet parts of triangles: pressure, form drag and skin friction.
 
-Faces run along the last axis. A value that is linear on a face is given at its three corners, and
-an integral is given as each corner's share of it, per area of the face.
+A value that is linear on a face is given at its three corners, and an integral is given as each
+corner's share of it, per area of the face. Corners and components are lists of flat arrays, since
+XLA vectorizes a loop over faces only if nothing is stacked inside it.
 """
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
@@ -16,43 +18,47 @@ from vmsim.maths.vectors import clip, divide
 _TURBULENT = 1e5
 
 
+Three = list[Any]
+"""An array for each of x, y and z, or for each corner."""
+FlowAt = Callable[[Three, Three], Three]
+"""The relative flow at a point of each face, from its corners' weights and its position."""
+
+
 class Surface(NamedTuple):
-    vertices: Array
-    """(xyz, vertex)"""
-    faces: Array
-    """(corner, face)"""
-    corners: Array
-    """(corner, xyz, face)"""
-    normals: Array
-    """(xyz, face), outward"""
+    vertices: Three
+    faces: Three
+    corners: list[Three]
+    """For each of x, y and z, its value at each corner."""
+    normals: Three
     areas: Array
 
-    def at_corners(self, values: Array) -> list[Array]:
-        """Of values with the vertices on their last axis."""
-        return [values.at[..., row].get(mode="promise_in_bounds") for row in self.faces]
+    def at_corners(self, values: Array) -> Three:
+        """Of a value at each vertex."""
+        return [values.at[row].get(mode="promise_in_bounds") for row in self.faces]
 
 
 class Wetted(NamedTuple):
-    area: list[Array]
+    area: Three
     """The corners' shares of the wet area."""
-    head: list[Array]
+    head: Three
     """Their shares of the integral of the head over it."""
 
 
 def surface_of(vertices: Array, faces: Array) -> Surface:
     """Of rows of vertices and of faces."""
-    corners = jnp.moveaxis(vertices[faces], 0, -1)
-    doubled = _cross(corners[1] - corners[0], corners[2] - corners[0])
-    length = _length(doubled)
-    return Surface(vertices.T, faces.T, corners, divide(doubled, length), length / 2)
+    corners = [list(component[faces.T]) for component in vertices.T]
+    doubled = cross(*([c[i] - c[0] for c in corners] for i in (1, 2)))
+    length = _root(dot(doubled, doubled))
+    normals = [divide(component, length) for component in doubled]
+    return Surface(list(vertices.T), list(faces.T), corners, normals, length / 2)
 
 
-def whole(heads: list[Array]) -> Wetted:
+def whole(heads: Three) -> Wetted:
     total = heads[0] + heads[1] + heads[2]
     return Wetted([jnp.full_like(total, 1 / 3)] * 3, [(head + total) / 12 for head in heads])
 
 
-def cut(heads: list[Array]) -> Wetted:
+def cut(heads: Three) -> Wetted:
     """The part of each face where the head is positive, exactly.
 
     The waterline cuts a tip off at the one corner that is alone on its side. The wet part is that
@@ -66,12 +72,12 @@ def cut(heads: list[Array]) -> Wetted:
         jnp.where(wet[0] == wet[1], wet[0], wet[2]),
     )
 
-    def from_tip(values: list[Array], step: int) -> Array:
+    def from_tip(values: Three, step: int) -> Array:
         """The value at the corner `step` after the tip's."""
         later = jnp.where(alone[1], values[(1 + step) % 3], values[(2 + step) % 3])
         return jnp.where(alone[0], values[step % 3], later)
 
-    def by_corner(tip: Array, following: Array, last: Array, full: list[Array]) -> list[Array]:
+    def by_corner(tip: Array, following: Array, last: Array, full: Three) -> Three:
         return [
             jnp.where(mostly_wet, full[i], 0.0) + from_tip([tip, last, following], -i)
             for i in range(3)
@@ -90,22 +96,19 @@ def cut(heads: list[Array]) -> Wetted:
     )
 
 
-def soaked(wetted: Wetted, heads: list[Array], film: Array) -> list[Array]:
+def soaked(wetted: Wetted, heads: Three, film: Array) -> Three:
     """The wet area for drag. It grows over a film, or a level face would get all at one instant."""
     deepest = jnp.maximum(jnp.maximum(heads[0], heads[1]), heads[2])
     share = clip(deepest / film, 0.0, 1.0)
     return [share * area for area in wetted.area]
 
 
-def weighted(shares: list[Array], values: Any) -> Array:
-    return shares[0] * values[0] + shares[1] * values[1] + shares[2] * values[2]
-
-
 def pressure(surface: Surface, wetted: Wetted) -> Array:
     """The wrench of the head, per unit of density and of gravity."""
-    inward = -surface.normals * surface.areas
+    inward = [-surface.areas * component for component in surface.normals]
     head = wetted.head[0] + wetted.head[1] + wetted.head[2]
-    return _total(head * inward, _cross(weighted(wetted.head, surface.corners), inward))
+    moment = [dot(wetted.head, component) for component in surface.corners]
+    return _total([head * component for component in inward] + cross(moment, inward))
 
 
 class Resistance(NamedTuple):
@@ -115,23 +118,33 @@ class Resistance(NamedTuple):
     """The speed at which the Reynolds number is one; None if friction does not follow it."""
 
 
-def drag(surface: Surface, shares: list[Array], flows: list[Array], of: Resistance) -> Array:
+def drag(surface: Surface, shares: Three, flow_at: FlowAt, of: Resistance) -> Array:
     """The wrench per unit of density, from the flow at the centroid of each face's part."""
     share = shares[0] + shares[1] + shares[2]
     # A sliver's centroid is lost in rounding, and its force is nothing.
-    scale = 1 / jnp.where(share > 1e-100, share, 1.0)
-    weights = [part * scale for part in shares]
-    flow, point = weighted(weights, flows), weighted(weights, surface.corners)
-    outward = _dot(flow, surface.normals)
-    along = flow - outward * surface.normals
-    form = of.form * jnp.maximum(-outward, 0.0)
-    force = share * surface.areas / 2 * (form * flow + _friction(_length(along), of) * along)
-    return _total(force, _cross(point, force))
+    weights = [part / jnp.where(share > 1e-100, share, 1.0) for part in shares]
+    point = [dot(weights, component) for component in surface.corners]
+    flow = flow_at(weights, point)
+    outward = dot(flow, surface.normals)
+    along = [u - outward * n for u, n in zip(flow, surface.normals, strict=True)]
+    half_area = share * surface.areas / 2
+    form = half_area * of.form * jnp.maximum(-outward, 0.0)
+    friction = half_area * _friction(_root(dot(along, along)), of)
+    force = [form * u + friction * t for u, t in zip(flow, along, strict=True)]
+    return _total(force + cross(point, force))
 
 
 def swept(surface: Surface, flow: Array) -> Array:
     """The projected area across a uniform flow, times its speed."""
-    return (surface.areas * jnp.maximum(-_dot(flow[:, None], surface.normals), 0.0)).sum()
+    return (surface.areas * jnp.maximum(-dot(flow, surface.normals), 0.0)).sum()
+
+
+def dot(a: Any, b: Any) -> Array:
+    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
+
+
+def cross(a: Any, b: Any) -> Three:
+    return [a[i - 2] * b[i - 1] - a[i - 1] * b[i - 2] for i in range(3)]
 
 
 def _friction(speed: Array, of: Resistance) -> Array:
@@ -145,21 +158,9 @@ def _friction(speed: Array, of: Resistance) -> Array:
     )
 
 
-def _total(force: Array, torque: Array) -> Array:
-    return jnp.concatenate([force.sum(-1), torque.sum(-1)])
-
-
-def _dot(a: Array, b: Array) -> Array:
-    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
-
-
-def _cross(a: Array, b: Array) -> Array:
-    return jnp.stack([a[i - 2] * b[i - 1] - a[i - 1] * b[i - 2] for i in range(3)])
+def _total(loads: list[Any]) -> Array:
+    return jnp.stack([load.sum() for load in loads])
 
 
 def _root(square: Array) -> Array:
     return jnp.where(square > 0, jnp.sqrt(jnp.where(square > 0, square, 1.0)), 0.0)
-
-
-def _length(a: Array) -> Array:
-    return _root(_dot(a, a))

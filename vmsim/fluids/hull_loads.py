@@ -9,7 +9,7 @@ from jax import Array
 from vmsim.dynamics.effector import Frame
 from vmsim.fluids import faces
 from vmsim.fluids.added_mass import kirchhoff, relative_twist
-from vmsim.fluids.faces import Resistance, Surface
+from vmsim.fluids.faces import Resistance, Surface, Three
 from vmsim.fluids.media import Fluid, Media, flow_past, locate, sunk_share
 from vmsim.fluids.solids import Solid
 from vmsim.maths.vectors import (
@@ -19,8 +19,6 @@ from vmsim.maths.vectors import (
     cross,
     dot,
     norm,
-    skew,
-    transpose,
 )
 
 # The depth over which drag sets in on a level face, as a share of the cube root of the volume.
@@ -61,14 +59,16 @@ class _Wet(NamedTuple):
     """Of the volume."""
     pressure: Array
     """The wrench per unit of density and of gravity."""
-    areas: list[Array]
+    areas: Three
     """Each corner's share of the area that the water drags."""
-    wave_flow: Any
+    wave_flow: Three
 
 
 def loads_on(hull: Any, form: Form, time: Array, parent: Frame) -> Loads:
     media, solid = form.media, form.solid
-    points = parent.position[:, None] + _turned(parent.rotation, form.surface.vertices)
+    points = [
+        parent.position[i] + faces.dot(parent.rotation[i], form.surface.vertices) for i in range(3)
+    ]
     wet = _wet(hull, form, time, parent, points)
     fluids = media.shares(time, locate(parent, solid.center), wet.share)
 
@@ -91,19 +91,21 @@ def loads_on(hull: Any, form: Form, time: Array, parent: Frame) -> Loads:
 
     drag = given * _damping(hull, form, relative_twist(parent, fluids[0][1]))
     if media.water is not None and hull.part != "inner":
-        flow = media.water.flow(time, points) + wet.wave_flow
+        current = media.water.flow(time, jnp.stack(points))
+        flow = [a + b for a, b in zip(current, wet.wave_flow, strict=True)]
         drag += _drag(hull, form, parent, wet.areas, flow, *fluids[0])
     if media.air is not None and hull.part != "inner":
         dry = [1 / 3 - area for area in wet.areas]
-        drag += _drag(hull, form, parent, dry, media.air.flow(time, points), *fluids[-1])
+        wind = list(media.air.flow(time, jnp.stack(points)))
+        drag += _drag(hull, form, parent, dry, wind, *fluids[-1])
     return Loads(wet.share, buoyancy, drag, *(sum(x[1:], x[0]) for x in (inertial, matrices)))
 
 
-def _wet(hull: Any, form: Form, time: Array, parent: Frame, points: Array) -> _Wet:
+def _wet(hull: Any, form: Form, time: Array, parent: Frame, points: Three) -> _Wet:
     media, surface, solid, down = form.media, form.surface, form.solid, parent.rotation[2]
     if media.water is None:
-        return _Wet(jnp.zeros(()), jnp.zeros(6), [jnp.zeros_like(surface.areas)] * 3, 0.0)
-    depth, head, wave_flow = points[2], points[2], 0.0
+        return _Wet(jnp.zeros(()), jnp.zeros(6), [jnp.zeros_like(surface.areas)] * 3, [])
+    depth, head, wave_flow = points[2], points[2], [0.0] * 3
     if media.waves is not None:
         motion = media.waves.at(time, points)
         depth, head, wave_flow = depth + motion.elevation, head + motion.head, motion.velocity
@@ -120,8 +122,8 @@ def _wet(hull: Any, form: Form, time: Array, parent: Frame, points: Array) -> _W
     pressure = faces.pressure(surface, wetted)
     volume = -dot(pressure[:3], down)
     if media.waves is not None:  # The divergence theorem, with a field that ends on the surface.
-        columns = faces.weighted(wetted.area, surface.at_corners(depth))
-        volume = dot(down, (columns * surface.areas * surface.normals).sum(-1))
+        columns = faces.dot(wetted.area, surface.at_corners(depth))
+        volume = (columns * surface.areas * faces.dot(down, surface.normals)).sum()
     return _Wet(clip(volume / solid.volume, 0.0, 1.0), pressure, areas, wave_flow)
 
 
@@ -139,20 +141,22 @@ def _drag(
     hull: Any,
     form: Form,
     parent: Frame,
-    areas: list[Array],
-    flow_N: Array,
+    areas: Three,
+    flow_N: Three,
     share: Array,
     fluid: Fluid,
 ) -> Array:
     surface, center = form.surface, form.solid.center
-    flow = _turned(transpose(parent.rotation), flow_N - parent.velocity[:, None])
-    if flow.shape[1] == 1:
-        flows = [flow - _turned(skew(parent.omega), corner) for corner in surface.corners]
-    else:
-        flows = surface.at_corners(flow - _turned(skew(parent.omega), surface.vertices))
+    past_origin = [u - v for u, v in zip(flow_N, parent.velocity, strict=True)]
+    flow = [faces.dot(column, past_origin) for column in parent.rotation.T]
+
+    def flow_at(weights: Three, point: Three) -> Three:
+        there = [u if u.size == 1 else faces.dot(weights, surface.at_corners(u)) for u in flow]
+        return [u - v for u, v in zip(there, faces.cross(parent.omega, point), strict=True)]
+
     viscous_speed = fluid.viscosity / (fluid.density * form.length)
     of = Resistance(hull.drag, hull.skin_friction, viscous_speed if hull.viscous_friction else None)
-    wrench = faces.drag(surface, areas, flows, of)
+    wrench = faces.drag(surface, areas, flow_at, of)
     if hull.shape in (*_ROUND, "cylinder"):
         # A mesh's outline differs a little from a curved shape's. This makes translation exact.
         past = flow_past(parent, center, fluid)
@@ -182,7 +186,3 @@ def _damping(hull: Any, form: Form, twist: Array) -> Array:
 
 def _at(point: Array, force: Array) -> Array:
     return jnp.concatenate([force, cross(point, force)])
-
-
-def _turned(matrix: Array, points: Array) -> Array:
-    return sum((matrix[:, i, None] * points[i] for i in (1, 2)), matrix[:, 0, None] * points[0])

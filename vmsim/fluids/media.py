@@ -46,8 +46,8 @@ class Media(eqx.Module):
             return fluid
         motion = self.waves.at(time, point[:, None])
         return fluid._replace(
-            velocity=velocity + motion.velocity[:, 0],
-            acceleration=drift + motion.acceleration[:, 0],
+            velocity=velocity + jnp.concatenate(motion.velocity),
+            acceleration=drift + jnp.concatenate(motion.acceleration),
         )
 
     def in_air(self, time: Array, point: Array) -> Fluid:

@@ -125,7 +125,7 @@ class Water(AbstractSurrounding):
             return {"water.velocity": Output(velocity, "m/s")}
         motion = waves.at(time, position[:, None])
         return {
-            "water.velocity": Output(velocity + motion.velocity[:, 0], "m/s"),
+            "water.velocity": Output(velocity + jnp.concatenate(motion.velocity), "m/s"),
             "water.elevation": Output(motion.elevation[0], "m"),
         }
 

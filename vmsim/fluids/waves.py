@@ -7,6 +7,7 @@ import numpy as np
 from jax import Array
 from jax.scipy.special import ndtr
 
+from vmsim.maths.circle import on_circle
 from vmsim.maths.random import normal, stream
 from vmsim.maths.vectors import clip, divide, norm
 
@@ -28,8 +29,8 @@ class Motion(NamedTuple):
     """Of the surface above or below the point; up is positive."""
     head: Array
     """The pressure beyond that of calm water, over density and gravity."""
-    velocity: Array
-    acceleration: Array
+    velocity: list[Array]
+    acceleration: list[Array]
 
 
 class Waves(NamedTuple):
@@ -47,15 +48,15 @@ class Waves(NamedTuple):
     """Four standard deviations of the elevation."""
     bottom: Any
 
-    def at(self, time: Array, points: Array) -> Motion:
+    def at(self, time: Array, points: Any) -> Motion:
         x, y, z = points
         angle = self.number * (self.north * x + self.east * y) - self.phase_rate * time + self.phase
-        crest, rise = self.amplitude * jnp.cos(angle), self.amplitude * jnp.sin(angle)
+        crest, rise = (self.amplitude * part for part in on_circle(angle / (2 * np.pi)))
         elevation = crest.sum(0)
         pressure, across, upward = self._decay(self._stretched(z, elevation))
 
-        def vector(level: Array, down: Array) -> Array:
-            return jnp.stack([(level * self.north).sum(0), (level * self.east).sum(0), down.sum(0)])
+        def vector(level: Array, down: Array) -> list[Array]:
+            return [(level * self.north).sum(0), (level * self.east).sum(0), down.sum(0)]
 
         rate, square = self.frequency, self.frequency**2
         return Motion(
