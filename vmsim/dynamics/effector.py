@@ -62,6 +62,8 @@ class Immersion(NamedTuple):
     """Force and torque, as six numbers."""
     added_mass: Any
     """6 x 6."""
+    displacement: Any = 0.0
+    """The mass of the fluid that it displaces. Its slope tells a step too long for the heave."""
 
 
 class Outflow(NamedTuple):

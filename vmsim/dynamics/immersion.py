@@ -8,23 +8,24 @@ on added mass, so there it is loaded with minus its weight.
 from collections.abc import Sequence
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
 from vmsim.dynamics.back_substitution import Branch, Solution
+from vmsim.dynamics.effector import Now
 from vmsim.dynamics.kinematics import Mount, maybe, plus
 from vmsim.dynamics.layout import take
 from vmsim.dynamics.snapshot import Part, Snapshot
-from vmsim.maths.vectors import apply, apply_transpose, divide, product, skew, transpose
+from vmsim.maths.vectors import apply, apply_transpose, divide, dot, product, skew, transpose
 
 
 def immersed(parts: Sequence[Part], wrenches: Sequence[Any]) -> tuple[list[Any], list[Any]]:
     """Each stack's wrench with that of its `immersion` added, and its added mass."""
     loads = [_about_hub(part) for part in parts]
-    return [plus(w, load[0]) for w, load in zip(wrenches, loads, strict=True)], [
-        load[1] for load in loads
-    ]
+    totals = [plus(wrench, load[0]) for wrench, load in zip(wrenches, loads, strict=True)]
+    return totals, [added_mass for _, added_mass in loads]
 
 
 def with_added_mass(
@@ -69,12 +70,32 @@ def parent_acceleration(
     return inertial if shift is None else apply(shift, inertial)
 
 
+def heave_rates(snapshot: Snapshot, part: Part, g_N: Array) -> Array:
+    """The rate at which each member's buoyancy alone would make the whole vehicle bob."""
+
+    def rate(effector: Any, now: Now) -> Array:
+        def at(position: Array) -> Any:
+            load = effector.immersion(now._replace(parent=now.parent._replace(position=position)))
+            return (
+                (jnp.zeros(()), jnp.zeros((6, 6)))
+                if load is None
+                else (jnp.asarray(load.displacement, float), load.added_mass)
+            )
+
+        _, stiffness, added = jax.jvp(at, (now.parent.position,), (g_N,), has_aux=True)
+        g_P = apply_transpose(now.parent.rotation, g_N)
+        inertia = snapshot.mass() + divide(dot(g_P, apply(added[:3, :3], g_P)), dot(g_P, g_P))
+        return jnp.sqrt(jnp.maximum(stiffness, 0) / inertia)
+
+    return part.stack.map(rate, part.now)
+
+
 def _about_hub(part: Part) -> tuple[Any, Any]:
     load = part.stack.map(lambda e, now: e.immersion(now), part.now)
     if load is None:
         return None, None
     if (shift := _to_mount(part.mount)) is None:
-        return load
+        return load.wrench, load.added_mass
     added_mass = product(transpose(shift), product(load.added_mass, shift))
     return apply_transpose(shift, load.wrench), added_mass
 

@@ -5,6 +5,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from vmsim.dynamics.effector import AbstractEffector, Now
+from vmsim.dynamics.immersion import heave_rates
 from vmsim.dynamics.loads import generalized_forces
 from vmsim.dynamics.model import Model, floats
 from vmsim.dynamics.motion import evaluate
@@ -27,6 +28,9 @@ def fastest_rates(model: Model) -> Array:
             else jnp.diagonal(response.own_inertia, 0, 1, 2)
         )
         rates.append(part.stack.map(_rate, part.now, inertia))
+        if part.stack.has("immersion") and not model.hub.fixed:
+            heave = heave_rates(evaluation.snapshot, part, evaluation.g_N)
+            rates[-1] = jnp.maximum(rates[-1], heave)
     return jnp.concatenate(rates)
 
 

@@ -158,7 +158,8 @@ class Hull(AbstractShaped):
         if self.medium == "none":
             return None
         loads = loads_on(self, now.prepared, now.time, now.parent)
-        return Immersion(loads.buoyancy + loads.drag + loads.inertial, loads.added_mass)
+        wrench = loads.buoyancy + loads.drag + loads.inertial
+        return Immersion(wrench, loads.added_mass, loads.displacement)
 
     def outputs(self, now: Now) -> dict[str, Any]:
         if self.medium == "none":

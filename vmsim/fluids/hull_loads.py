@@ -7,6 +7,7 @@ import numpy as np
 from jax import Array
 
 from vmsim.dynamics.effector import Frame
+from vmsim.dynamics.kinematics import plus
 from vmsim.fluids import faces
 from vmsim.fluids.added_mass import kirchhoff, relative_twist
 from vmsim.fluids.faces import Resistance, Surface, Three
@@ -46,6 +47,7 @@ class Form(NamedTuple):
 
 class Loads(NamedTuple):
     submerged: Array
+    displacement: Array
     buoyancy: Array
     """Of the pressure that the fluid would have without the hull."""
     drag: Array
@@ -98,7 +100,8 @@ def loads_on(hull: Any, form: Form, time: Array, parent: Frame) -> Loads:
         dry = [1 / 3 - area for area in wet.areas]
         wind = list(media.air.flow(time, jnp.stack(points)))
         drag += _drag(hull, form, parent, dry, wind, *fluids[-1])
-    return Loads(wet.share, buoyancy, drag, *(sum(x[1:], x[0]) for x in (inertial, matrices)))
+    displacement = form.displaced * solid.volume * sum(share * f.density for share, f in fluids)
+    return Loads(wet.share, displacement, buoyancy, drag, plus(*inertial), plus(*matrices))
 
 
 def _wet(hull: Any, form: Form, time: Array, parent: Frame, points: Three) -> _Wet:

@@ -71,6 +71,8 @@ def _vehicle_panels(trajectory: Trajectory, like: Trajectory) -> dict[str, Panel
         velocity = np.asarray(trajectory["system.com_velocity"])
         change = _by_axis(velocity - velocity[0])
         panels["velocity"] = Panel("Velocity of the center of mass", "Change (m/s)", change)
+    if afloat := "water.velocity" in like or "air.velocity" in like:
+        panels |= _marine_panels(trajectory)
     masses = {name: np.asarray(trajectory[f"{name}.mass"]) for name in _having(like, "mass", "kg")}
     # A body that turns round and round would flatten the others, and its rate says more.
     hinges = _having(like, "angle", "rad")
@@ -79,7 +81,7 @@ def _vehicle_panels(trajectory: Trajectory, like: Trajectory) -> dict[str, Panel
     spins = {name: np.asarray(trajectory[f"{name}.rate"]) for name in wheels}
     mrp = jax.jit(mrp_from_quaternion)(trajectory["hub.attitude"])
     return panels | {
-        "masses": Panel("Propellant", "Mass (kg)", masses),
+        "masses": Panel("Tanks" if afloat else "Propellant", "Mass (kg)", masses),
         "rates": Panel("Body rates", "Rate (deg/s)", _by_axis(np.degrees(trajectory["hub.omega"]))),
         "attitude": Panel("Attitude", "Modified Rodrigues parameter", _by_axis(np.asarray(mrp))),
         "pendulum": Panel("Pendulum", "Unit vector along the rod", _swings(trajectory, like)),
@@ -88,6 +90,17 @@ def _vehicle_panels(trajectory: Trajectory, like: Trajectory) -> dict[str, Panel
         ),
         "hinges": Panel("Hinges", "Angle (deg)", angles),
         "wheels": Panel("Wheels", "Rate (rad/s)", spins),
+    }
+
+
+def _marine_panels(trajectory: Trajectory) -> dict[str, Panel]:
+    north, east, down = np.asarray(trajectory["hub.position"]).T
+    heights = {"hub": -down}
+    if "water.elevation" in trajectory:
+        heights["surface"] = np.asarray(trajectory["water.elevation"])
+    return {
+        "height": Panel("Height", "Above z = 0 (m)", heights),
+        "track": Panel("Track", "Position (m)", {"north": north, "east": east}),
     }
 
 
