@@ -50,17 +50,15 @@ hull = vm.Hull(
     drag=0.1,
     skin_friction=0.005,
 )
-engine = vm.BuoyancyEngine(
-    position=[0.2, 0, 0], max_volume="250 mL", max_rate="20 mL/s", lag=2, medium="submerged"
-)
+engine = vm.BuoyancyEngine(position=[0.25, 0, 0], max_volume="250 mL", lag=5, medium="submerged")
 scenario = vm.Scenario(
     run=vm.Run(duration=1200, sample=4, step=0.5),
     gravity=vm.UniformGravity(acceleration=[0, 0, 9.81]),
     water=vm.Water(density=DENSITY),
     hub=vm.Hub(
-        mass=DENSITY * 4 / 3 * np.pi * SEMI_AXES.prod(), inertia=[0.3, 8, 8], com=[0, 0, 0.006]
+        mass=DENSITY * 4 / 3 * np.pi * SEMI_AXES.prod(), inertia=[0.3, 8, 8], com=[0, 0, 0.004]
     ),
-    initial=vm.Initial(position=[0, 0, 8]),
+    initial=vm.Initial(position=[0, 0, 8], velocity=[0.3, 0, 0]),
     effectors={
         "hull": hull,
         "wing": wing(0.1, -0.05),
@@ -76,7 +74,7 @@ scenario = vm.Scenario(
 
 def main(folder: Path = Path()) -> tuple[vm.Trajectory, vm.Optimum]:
     first = vm.simulate(scenario)
-    best = vm.optimize(scenario, "hub.position.x", {"engine.position.x": (0.1, 2.0)}, maximize=True)
+    best = vm.optimize(scenario, "hub.position.x", {"engine.position.x": (0.2, 0.9)}, maximize=True)
     figure, axes = plt.subplots(2, figsize=(9, 6), layout="constrained")
     for run, case in ((first, scenario), (best.trajectory, best.scenario)):
         label = f"Engine {case.get('engine.position.x'):.2f} m ahead"

@@ -10,6 +10,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from vmsim.coupling.group import Group
+from vmsim.coupling.vehicle_member import VehicleMember
 from vmsim.dynamics.effector import Output
 from vmsim.dynamics.outputs import Stacked, unstack
 from vmsim.errors import InputError, Problem
@@ -104,13 +105,21 @@ def record(
             # The samples after a stop repeat the state at the stop, and its time.
             times = jnp.where(times < stops.min(), times, stops.min())
         samples = (times, history.state, history.held)
-        outputs |= jax.vmap(group.outputs)(*samples)
+        outputs |= _outputs(group, samples)
         warned |= jax.vmap(_cautions, (None, 0, 0, 0))(group, *samples)
         for member, held in zip(group.members, history.end.held.members, strict=True):
             events |= member.events(held)
     verdict = judge(assembly, histories, outputs, warned)
     outputs, events = spoil_if_failed((outputs, events), verdict, scenario)
     return Record(times, outputs, events, sum(h.steps for h in histories)), verdict
+
+
+def _outputs(group: Group, samples: tuple[Any, ...]) -> Stacked:
+    """Side by side; or in turn if there is a hull, whose faces would fill the memory."""
+    models = (member.model for member in group.members if isinstance(member, VehicleMember))
+    if not any(stack.has("immersion") for model in models for stack in model.stacks):
+        return jax.vmap(group.outputs)(*samples)
+    return jax.lax.map(jax.checkpoint(lambda sample: group.outputs(*sample)), samples)  # pyright: ignore[reportPrivateImportUsage]
 
 
 def _cautions(group: Group, *instant: Any) -> dict[str, Array]:
