@@ -2,6 +2,7 @@
 
 from typing import Any, NamedTuple
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
@@ -33,9 +34,7 @@ class Motion(NamedTuple):
     acceleration: list[Array]
 
 
-class Waves(NamedTuple):
-    """Components with their wave numbers, each as a column."""
-
+class Wave(NamedTuple):
     amplitude: Array
     frequency: Array
     number: Array
@@ -44,27 +43,38 @@ class Waves(NamedTuple):
     phase: Array
     phase_rate: Array
     """The frequency at a fixed point, past which a current carries the waves."""
+
+
+class Waves(NamedTuple):
+    each: Wave
     height: Array
     """Four standard deviations of the elevation."""
     bottom: Any
 
     def at(self, time: Array, points: Any) -> Motion:
+        """One wave at a time. XLA hands a large sum to a library, which breaks up the kernel."""
         x, y, z = points
-        angle = self.number * (self.north * x + self.east * y) - self.phase_rate * time + self.phase
-        crest, rise = (self.amplitude * part for part in on_circle(angle / (2 * np.pi)))
-        elevation = crest.sum(0)
-        pressure, across, upward = self._decay(self._stretched(z, elevation))
 
-        def vector(level: Array, down: Array) -> list[Array]:
-            return [(level * self.north).sum(0), (level * self.east).sum(0), down.sum(0)]
+        def raise_surface(elevation: Array, wave: Wave) -> tuple[Array, Any]:
+            angle = wave.number * (wave.north * x + wave.east * y) - wave.phase_rate * time
+            cosine, sine = on_circle((angle + wave.phase) / (2 * np.pi))
+            return elevation + wave.amplitude * cosine, (cosine, sine)
 
-        rate, square = self.frequency, self.frequency**2
-        return Motion(
-            elevation,
-            (crest * pressure).sum(0),
-            vector(rate * crest * across, -rate * rise * upward),
-            vector(square * rise * across, square * crest * upward),
-        )
+        elevation, phases = jax.lax.scan(raise_surface, jnp.zeros_like(z), self.each)
+        depth = self._stretched(z, elevation)
+
+        def stir(sums: list[Array], row: Any) -> tuple[list[Array], None]:
+            wave, (cosine, sine) = row
+            crest, rise, rate = wave.amplitude * cosine, wave.amplitude * sine, wave.frequency
+            pressure, across, upward = self._decay(wave.number, depth)
+            speed, push = rate * crest * across, rate**2 * rise * across
+            velocity = [speed * wave.north, speed * wave.east, -rate * rise * upward]
+            acceleration = [push * wave.north, push * wave.east, rate**2 * crest * upward]
+            terms = [crest * pressure, *velocity, *acceleration]
+            return [a + b for a, b in zip(sums, terms, strict=True)], None
+
+        sums, _ = jax.lax.scan(stir, [jnp.zeros_like(z)] * 7, (self.each, phases))
+        return Motion(elevation, sums[0], sums[1:4], sums[4:])
 
     def _stretched(self, z: Array, elevation: Array) -> Array:
         """The depth at which linear theory is read.
@@ -76,27 +86,27 @@ class Waves(NamedTuple):
         share = jnp.where(under < self.height, divide(under, self.height), 1.0)
         return clip(jnp.where(under > 0, under - elevation * share, 0.0), 0.0, np.inf)
 
-    def _decay(self, depth: Array) -> tuple[Array, Array, Array]:
+    def _decay(self, number: Array, depth: Array) -> tuple[Array, Array, Array]:
         """Of the pressure, the level motion and the upward motion."""
         if self.bottom is None:
-            return (jnp.exp(-self.number * depth),) * 3
+            return (jnp.exp(-number * depth),) * 3
         depth = clip(depth, 0.0, self.bottom)
-        direct = jnp.exp(-self.number * depth)
-        mirrored = jnp.exp(-self.number * (2 * self.bottom - depth))
-        less = -jnp.expm1(-2 * self.number * self.bottom)
+        direct = jnp.exp(-number * depth)
+        mirrored = jnp.exp(-number * (2 * self.bottom - depth))
+        less = -jnp.expm1(-2 * number * self.bottom)
         both = direct + mirrored
         return both / (2 - less), both / less, (direct - mirrored) / less
 
 
 def travelling(parts: list[Components], gravity: Array, bottom: Any, current: Array) -> Waves:
     amplitude, frequency, direction, phase = (
-        jnp.concatenate(column)[:, None] for column in zip(*parts, strict=True)
+        jnp.concatenate(column) for column in zip(*parts, strict=True)
     )
     number = wave_number(frequency, gravity, bottom)
     north, east = jnp.cos(direction), jnp.sin(direction)
     phase_rate = frequency + number * (north * current[0] + east * current[1])
-    height = np.sqrt(8) * norm(amplitude[:, 0])
-    return Waves(amplitude, frequency, number, north, east, phase, phase_rate, height, bottom)
+    each = Wave(amplitude, frequency, number, north, east, phase, phase_rate)
+    return Waves(each, np.sqrt(8) * norm(amplitude), bottom)
 
 
 def wave_number(frequency: Any, gravity: Any, bottom: Any, xp: Any = jnp) -> Any:
