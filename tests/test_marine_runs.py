@@ -1,0 +1,92 @@
+"""Whole runs in water: the audit, gradients, and the examples."""
+
+import runpy
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from marine import RHO, afloat, stirred_boat, turn
+from vehicles import ROOT, central_difference
+
+import vmsim as vm
+
+pytestmark = pytest.mark.slow
+
+
+def example(name):
+    return runpy.run_path(str(ROOT / "examples" / f"{name}.py"))
+
+
+def test_the_books_balance_with_hulls_on_the_hub_and_on_a_joint():
+    books = vm.audit(stirred_boat())
+    assert max(books.errors[name] for name in ("power", "force", "torque")) < 1e-12
+    assert books.error < 1e-6
+    for name in ("hull", "float", "fin", "screw", "tank", "engine"):
+        assert np.abs(books.momentum.supplied[name][-1]).max() > 0.1
+
+
+def test_the_reverse_gradient_of_a_drop_into_waves_matches_finite_differences():
+    hull = vm.Hull(shape="box", size=[1, 0.8, 0.6], resolution=24, drag=0.8, density=500)
+    drop = afloat(
+        {"hull": hull},
+        vm.Water(density=RHO, wave_amplitude=0.1, wave_period=3),
+        run=vm.Run(duration=0.8, sample=0.4, step=0.02),
+        initial=vm.Initial(position=[0, 0, -0.7], attitude=turn([1, 2, 0], 0.4)),
+    )
+
+    def score(values):
+        run = vm.simulate(drop.set(values))
+        ends = [run[name][-1] for name in ("hub.position", "hub.omega", "hull.submerged")]
+        return jnp.hstack(ends) @ np.arange(1.0, 8), run["hull.submerged"]
+
+    # Gravity stays vertical, which a traced value is not checked for.
+    values = {path: v for path, v in drop.parameters().items() if not path.startswith("gravity")}
+    both = jax.jit(jax.value_and_grad(score, has_aux=True))
+    (_, submerged), gradient = both(values)
+    assert submerged[0] == 0 < submerged[-1]
+    assert all(np.isfinite(slopes).all() for slopes in gradient.values())
+    for path in (
+        "hull.size",
+        "hull.drag",
+        "hull.attitude",
+        "water.wave_period",
+        "initial.position",
+    ):
+        direction = np.cos(np.arange(np.size(values[path]))).reshape(np.shape(values[path]))
+
+        def moved(step, path=path, direction=direction):
+            return both(values | {path: values[path] + step * direction})[0][0]
+
+        expected = float(central_difference(moved, 0.0, 1e-6))
+        assert np.vdot(gradient[path], direction) == pytest.approx(expected, rel=1e-6), path
+
+
+def test_the_buoy_rides_the_waves_and_drifts_with_the_current(tmp_path):
+    run = example("buoy")["main"](tmp_path)
+    assert np.corrcoef(-run["hub.position.z"], run["water.elevation"])[0, 1] > 0.9
+    afloat = run["system.mass"][0] / (1025 * np.pi * 0.6**2 * 2.4)
+    assert np.mean(run["can.submerged"]) == pytest.approx(float(afloat), rel=0.01)
+    assert run["hub.position.y"][-1] == pytest.approx(0.2 * 90, rel=1e-9)
+    assert (tmp_path / "buoy.png").exists()
+    assert {"height", "track"} <= set(vm.plot(run))
+
+
+def test_the_underwater_vehicle_holds_its_depth_and_heading_and_ends_neutral(tmp_path):
+    names = example("underwater_vehicle")
+    run = names["main"](tmp_path)
+    late = np.asarray(run.time) > 90
+    np.testing.assert_allclose(run["hub.position.z"][late], 12, atol=0.02)
+    heading = names["pitch_and_heading"](run["hub.attitude"][late])[1]
+    np.testing.assert_allclose(np.degrees(heading), 60, atol=0.1)
+    assert run["system.mass"][-1] == pytest.approx(1025 * 4 / 3 * np.pi * 0.008, abs=0.005)
+
+
+def test_the_best_glide_is_near_35_degrees(tmp_path):
+    """At a fixed net weight and drag, the level speed goes as sqrt(sin) cos, which peaks there."""
+    first, best = example("glider")["main"](tmp_path)
+    assert best.converged
+    assert best.objective > 1.1 * first["hub.position.x"][-1]
+    north, _, down = np.asarray(best.trajectory["hub.velocity"]).T
+    assert np.median(np.degrees(np.arctan2(np.abs(down), north))) == pytest.approx(35.3, abs=4)
+    assert (np.diff(np.sign(down[1:])) != 0).sum() >= 5
