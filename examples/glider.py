@@ -74,7 +74,9 @@ scenario = vm.Scenario(
 
 def main(folder: Path = Path()) -> tuple[vm.Trajectory, vm.Optimum]:
     first = vm.simulate(scenario)
-    best = vm.optimize(scenario, "hub.position.x", {"engine.position.x": (0.2, 0.9)}, maximize=True)
+    # Drag has a kink where a face turns into the flow, which ripples the slope of a fixed-step run.
+    place = {"engine.position.x": (0.2, 0.9)}
+    best = vm.optimize(scenario, "hub.position.x", place, maximize=True, tolerance=5e-3)
     figure, axes = plt.subplots(2, figsize=(9, 6), layout="constrained")
     for run, case in ((first, scenario), (best.trajectory, best.scenario)):
         label = f"Engine {case.get('engine.position.x'):.2f} m ahead"

@@ -6,10 +6,13 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from marine import RHO, afloat, stirred_boat, turn
+from marine import RHO, G, afloat, stirred_boat, turn
 from vehicles import ROOT, central_difference
 
 import vmsim as vm
+from vmsim.dynamics.balance import contents, inflows
+from vmsim.dynamics.motion import evaluate
+from vmsim.simulation.scenario import build_model
 
 pytestmark = pytest.mark.slow
 
@@ -18,12 +21,22 @@ def example(name):
     return runpy.run_path(str(ROOT / "examples" / f"{name}.py"))
 
 
-def test_the_books_balance_with_hulls_on_the_hub_and_on_a_joint():
-    books = vm.audit(stirred_boat())
-    assert max(books.errors[name] for name in ("power", "force", "torque")) < 1e-12
-    assert books.error < 1e-6
-    for name in ("hull", "float", "fin", "screw", "tank", "engine"):
-        assert np.abs(books.momentum.supplied[name][-1]).max() > 0.1
+def test_the_audits_rates_balance_with_hulls_on_the_hub_and_on_a_joint():
+    @jax.jit
+    def books(scenario):
+        state, held = (model := build_model(scenario)).start()
+        time, rate = jnp.zeros(()), evaluate(model, 0.0, state, held).rate
+        change = jax.jvp(lambda y: contents(model, time, y, held), (state,), (rate,))[1]
+        return change, inflows(model, time, state, held), rate.delta_v_vector
+
+    change, sources, felt = jax.device_get(books(stirred_boat()))
+    for index, rate in enumerate(change):
+        np.testing.assert_allclose(sum(flow[index] for flow in sources.values()), rate, 1e-11)
+    pushes = [
+        sources[name].momentum for name in ("hull", "float", "fin", "screw", "tank", "engine")
+    ]
+    assert np.linalg.norm(pushes, axis=1).min() > 1
+    np.testing.assert_allclose(felt * sources["gravity"].momentum[2] / G, sum(pushes), 1e-11)
 
 
 def test_the_reverse_gradient_of_a_drop_into_waves_matches_finite_differences():
