@@ -26,6 +26,7 @@ class Hub(AbstractComponent):
     axis: Value = fields.direction(
         "The plane's normal or the line's direction, inertial", default=None
     )
+    massless: bool = fields.flag("Whether it may lack mass, since hulls with a density give it")
 
     @property
     def is_held(self) -> bool:
@@ -49,7 +50,7 @@ class Hub(AbstractComponent):
             yield Problem(key, 'is missing. Give both, as in confined = "plane", axis = [0, 0, 1].')
         if self.fixed and self.confined is not None:
             yield Problem("confined", "is given for a fixed hub. Remove one.", self.confined)
-        if self.fixed:
+        if self.fixed or self.massless:
             return
         if self.mass == 0:
             reason = "leaves a free hub without mass. Give its dry mass, or set fixed = true."

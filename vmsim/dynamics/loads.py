@@ -13,6 +13,7 @@ from jax import Array
 from vmsim.dynamics.back_substitution import Branch, about_hub
 from vmsim.dynamics.body_loads import Applied, applied_loads, field_on, mean_field, weigh
 from vmsim.dynamics.effector import AbstractEffector, Now, Wrench
+from vmsim.dynamics.immersion import immersed, with_added_mass
 from vmsim.dynamics.kinematics import Bodies, maybe, plus, turn
 from vmsim.dynamics.model import Model
 from vmsim.dynamics.snapshot import Part, Snapshot
@@ -47,6 +48,7 @@ def gather_loads(model: Model, time: Array, r_BN_N: Array, snapshot: Snapshot) -
         return weigh(bodies, tide_B) + Branch(bodies, torque=gradient_B)
 
     wrenches = [external_wrench(part) for part in snapshot.parts]
+    wrenches, added_masses = immersed(snapshot.parts, wrenches)
     forces = [wrench[:, :3].sum(0) for wrench in wrenches if wrench is not None]
     thrust_B = divide(plus(*forces), snapshot.mass()) if forces else jnp.zeros(3)
     applied = applied_loads(snapshot)
@@ -66,6 +68,7 @@ def gather_loads(model: Model, time: Array, r_BN_N: Array, snapshot: Snapshot) -
         )
         for part, wrench in zip(parts, wrenches, strict=True)
     ]
+    branches = with_added_mass(branches, added_masses, dcm_NB, g_N)
     hub = with_tides(snapshot.hub)
     return Loads(snapshot._replace(parts=parts), g_N, thrust_B, hub, branches, applied)
 

@@ -9,10 +9,12 @@ from jax import Array
 
 from vmsim.dynamics.body_loads import field_on
 from vmsim.dynamics.effector import Now, Output, Wrench
+from vmsim.dynamics.immersion import parent_acceleration
 from vmsim.dynamics.kinematics import maybe, plus, turn
 from vmsim.dynamics.loads import field_at
 from vmsim.dynamics.model import Held, Model, VehicleState
 from vmsim.dynamics.motion import Evaluation, evaluate
+from vmsim.dynamics.surroundings import surrounding_outputs
 from vmsim.maths.vectors import apply, apply_transpose, cross, transpose, unit
 
 Stacked = dict[tuple[str, ...], Output]
@@ -57,6 +59,7 @@ def observe_stacks(model: Model, time: Array, state: VehicleState, held: Held) -
         outputs["system.delta_v_vector"] = Output(state.delta_v_vector, "m/s")
     if model.gravity is not None:
         outputs |= model.gravity.outputs(center, center_velocity)
+    outputs |= surrounding_outputs(model, time, state.position)
     stacked = one_each("", outputs)
     for index, part in enumerate(snapshot.parts):
         now = full_view(model, time, state, evaluation, index)
@@ -73,6 +76,9 @@ def full_view(
         specific_force=_specific_force(model, time, state, evaluation, index),
         drive=evaluation.solution.drives[index],
         reaction=_reaction(evaluation, index),
+        parent_acceleration=parent_acceleration(
+            evaluation.snapshot, index, evaluation.solution, evaluation.g_N
+        ),
     )
 
 

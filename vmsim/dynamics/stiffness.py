@@ -13,6 +13,7 @@ import numpy as np
 from jax import Array
 
 from vmsim.dynamics.effector import AbstractEffector, Now
+from vmsim.dynamics.immersion import heave_rates
 from vmsim.dynamics.kinematics import maybe
 from vmsim.dynamics.loads import generalized_forces
 from vmsim.dynamics.model import Model, floats
@@ -76,6 +77,9 @@ def fastest_rates(model: Model) -> Array:
             spread = jnp.sqrt(jnp.maximum(damping**2 / 4 - stiffness, 0))
             own += [jnp.sqrt(jnp.maximum(stiffness, 0)), damping / 2 + spread]
         rates.append(jnp.concatenate([rate.reshape(count, -1) for rate in own], 1).max(1))
+        if part.stack.has("immersion") and not model.hub.fixed:
+            heave = heave_rates(evaluation.snapshot, part, evaluation.g_N)
+            rates[-1] = jnp.maximum(rates[-1], heave)
     return jnp.concatenate(rates)
 
 

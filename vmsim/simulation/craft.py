@@ -16,7 +16,7 @@ from vmsim.parameters import fields
 from vmsim.parameters.frozen import Frozen
 from vmsim.parameters.specs import Nested, as_names
 
-SURROUNDINGS: tuple[str, ...] = ()
+SURROUNDINGS: tuple[str, ...] = ("water", "air", "home")
 """A scenario's tables, besides gravity, that all of its vehicles share."""
 
 
