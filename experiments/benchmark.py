@@ -1,4 +1,4 @@
-"""The reference burn in vmsim, Basilisk and MJX: one core, the same RK4 step, in one run."""
+"""Every benchmark, each beside its peer and on one core. Name a part to run it alone."""
 
 import importlib.metadata
 import os
@@ -6,32 +6,12 @@ import statistics
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Callable
 from typing import Any
 
+from cable_speed import cable_growth, released_cable
 from hull_speed import floating_hull
-
-ROUNDS = 9
-# Each side's set-up stays outside the clock, and gives the call that is timed.
-Prepare = Callable[[], Callable[[], Any]]
-
-
-def seconds(call: Callable[[], Any]) -> tuple[float, Any]:
-    start = time.perf_counter()
-    result = call()
-    return time.perf_counter() - start, result
-
-
-def interleaved(
-    sides: dict[str, Prepare], rounds: int = ROUNDS
-) -> dict[str, tuple[float, float, Any]]:
-    """For each side: its first call's time, the median of the others, and its result."""
-    turns = [{name: seconds(ready()) for name, ready in sides.items()} for _ in range(1 + rounds)]
-    return {
-        name: (first, statistics.median(turn[name][0] for turn in turns[1:]), result)
-        for name, (first, result) in turns[0].items()
-    }
+from timing import Prepare, interleaved, seconds
 
 
 def single_runs() -> None:
@@ -194,7 +174,16 @@ def closed_loop() -> None:
         print(f"{name}: {median / base:.2f} times the open loop; compile {first - median:.1f} s.")
 
 
-ONE_CORE = (single_runs, second_process, batches_and_gradients, growth, closed_loop, floating_hull)
+ONE_CORE = (
+    single_runs,
+    second_process,
+    batches_and_gradients,
+    growth,
+    closed_loop,
+    released_cable,
+    cable_growth,
+    floating_hull,
+)
 PARTS = {part.__name__: part for part in (*ONE_CORE, large_sweeps)}
 
 

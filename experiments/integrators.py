@@ -13,8 +13,8 @@ if hasattr(os, "sched_setaffinity"):  # Before JAX counts the cores.
 
 import numpy as np
 from basilisk_peer import BasiliskRun
-from benchmark import Prepare, interleaved
 from matplotlib.figure import Figure
+from timing import Prepare, interleaved
 
 import vmsim as vm
 

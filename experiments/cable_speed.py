@@ -1,32 +1,41 @@
-"""A released cable in vmsim and Exudyn, on one core and at equal accuracy."""
+"""A released cable in vmsim and Exudyn, on one core and at equal accuracy.
+
+Libraries are imported late, once the process has been pinned to its core.
+"""
 
 from pathlib import Path
+from typing import Any
 
-import numpy as np
-from benchmark import Prepare, interleaved
-from exudyn_peer import ExudynRun
-
-import vmsim as vm
+from timing import Prepare, interleaved
 
 CASE = Path(__file__).parents[1] / "tests" / "cases" / "cable_release"
 TOLERANCE = 5e-3
 
 
-def fixed(scenario: vm.Scenario, step: float) -> vm.Scenario:
+def fixed(scenario: Any, step: float) -> Any:
     return scenario.set({"run.rtol": None, "run.atol": None, "run.step": step})
 
 
-def tip(scenario: vm.Scenario) -> Prepare:
+def tip(scenario: Any) -> Prepare:
+    import numpy as np
+
+    import vmsim as vm
+
     return lambda: lambda: np.asarray(vm.simulate(scenario)["cable.tip"])[:, :2]
 
 
 def released_cable() -> None:
     """Each side takes the longest step, of those that divide a sample, that meets the tolerance."""
+    import numpy as np
+    from exudyn_peer import ExudynRun
+
+    import vmsim as vm
+
     scenario, runs = vm.load(CASE.with_suffix(".toml")), 64
     truth = np.loadtxt(CASE.with_suffix(".csv"), delimiter=",", skiprows=1)[:, 1:3]
     steps = [scenario.run.sample / count for count in range(1, 11)]
 
-    def error(tips: np.ndarray) -> float:
+    def error(tips: Any) -> float:
         return float(np.abs(tips - truth).max())
 
     theirs, rule = next(
@@ -64,6 +73,8 @@ def released_cable() -> None:
 
 
 def cable_growth() -> None:
+    import vmsim as vm
+
     scenario = fixed(vm.load(CASE.with_suffix(".toml")), 0.005).set({"run.duration": 0.5})
     sides = {str(n): tip(scenario.set({"cable.elements": n})) for n in (10, 100)}
     few, many = interleaved(sides, rounds=5).values()
