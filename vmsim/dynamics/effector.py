@@ -55,6 +55,21 @@ class Wrench(NamedTuple):
     """Where the force acts."""
 
 
+class Immersion(NamedTuple):
+    """A fluid's load on the effector's parent, about the parent's origin and in its axes.
+
+    The whole load is `wrench - added_mass @ acceleration`, where the acceleration is the inertial
+    one of that origin, and then the angular one.
+    """
+
+    wrench: Any
+    """Force and torque, as six numbers."""
+    added_mass: Any
+    """6 x 6."""
+    displacement: Any = 0.0
+    """The mass of the fluid that it displaces. Its slope tells a step too long for the heave."""
+
+
 class Outflow(NamedTuple):
     """Liquid that an effector takes from one of its tanks."""
 
@@ -129,6 +144,10 @@ class Now(NamedTuple):
     q_fixed: Any = None
     """In `bodies`: the coordinates again, held still while the bodies' motion is derived. Where
     material flows through a mesh, they say which of it each body stands for."""
+    prepared: Any = None
+    """What `prepare` returned."""
+    parent_acceleration: Any = None
+    """In the `outputs` of one with an `immersion`: the six numbers that `added_mass` multiplies."""
 
     @property
     def state(self) -> State:
@@ -158,6 +177,10 @@ class AbstractEffector(AbstractComponent):
     ) -> Iterator[Problem]:
         """Faults that involve other effectors. It is called only on concrete values."""
         return iter(())
+
+    def prepare(self, surroundings: Mapping[str, Any]) -> Any:
+        """Work done once before a run, for `now.prepared`, from "gravity" and shared tables."""
+        return None
 
     def initial_state(self) -> State:
         return State()
@@ -217,6 +240,10 @@ class AbstractEffector(AbstractComponent):
         return None
 
     def wrench(self, now: Now) -> Wrench | None:
+        return None
+
+    def immersion(self, now: Now) -> Immersion | None:
+        """A load that depends on the parent's acceleration."""
         return None
 
     def state_rates(self, now: Now) -> dict[str, Any]:

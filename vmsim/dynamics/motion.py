@@ -11,6 +11,7 @@ from vmsim.dynamics.body_loads import Applied, weights
 from vmsim.dynamics.effector import AbstractEffector, Now
 from vmsim.dynamics.flow import flow_loads, liquid_rates
 from vmsim.dynamics.hub import Hub
+from vmsim.dynamics.immersion import with_reactions
 from vmsim.dynamics.loads import gather_loads
 from vmsim.dynamics.model import Held, Model, Moving, VehicleState, floats
 from vmsim.dynamics.snapshot import Snapshot, take_snapshot
@@ -47,6 +48,7 @@ def evaluate(model: Model, time: Array, state: VehicleState, held: Held) -> Eval
         loaded = list(map(Branch.__add__, loaded, weights(snapshot, one)))
     problem = loaded[0], loaded[1:], _support(model.hub, dcm_NB, g_N)
     solution = back_substitute(problem[0], model.stacks, *problem[1:])
+    thrust_B = with_reactions(thrust_B, snapshot, branches, solution, g_N)
 
     rate = VehicleState(
         position=state.velocity,
