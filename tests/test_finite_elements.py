@@ -1,5 +1,7 @@
 """From a user's matrices to a modal body."""
 
+import itertools
+
 import numpy as np
 import pytest
 import scipy.io
@@ -76,6 +78,34 @@ def changed(key, change):
     return model | {key: change(model[key])}
 
 
+def rounded(model, digits):
+    printed = np.vectorize(lambda value: float(f"{value:.{digits}g}"))
+    return model | {"stiffness_matrix": printed(model["stiffness_matrix"])}
+
+
+def test_a_rounded_stiffness_is_refused_or_gives_the_right_frequency():
+    refused = 0
+    for elements, digits in itertools.product((7, 23, 37), (6, 7, 9, 12)):
+        try:
+            body = vm.ModalBody.from_matrices(**rounded(frame(elements, 1.3), digits), modes=2)
+        except vm.InputError as error:
+            assert "digits" in str(error) and digits < 12
+            refused += 1
+        else:
+            assert np.sqrt(body.stiffness[0] / body.mass) == pytest.approx(3.516015 / 1.3**2, 5e-3)
+    assert refused
+
+
+def offset_mass():
+    motion = np.c_[np.zeros((3, 72)), np.eye(3), np.cross([0.1, 0.2, 0.3], np.eye(3))]
+    return frame() | {"mass_matrix": motion.T @ motion}
+
+
+def test_the_two_modes_of_a_round_beam_stay_together():
+    body = vm.ModalBody.from_matrices(**frame() | {"fixed_nodes": range(1)}, modes=1)
+    np.testing.assert_allclose(np.sqrt(body.stiffness / body.mass), [3.516015] * 2, rtol=1e-5)
+
+
 def lopsided(matrix):
     return matrix + 0.01 * matrix[9, 9] * np.outer(np.eye(36)[9], np.eye(36)[12])
 
@@ -96,6 +126,9 @@ def lopsided(matrix):
         (changed("fixed_nodes", lambda _: [0, 1]), "from moving and turning"),
         (changed("fixed_nodes", lambda _: [12]), "from 0 to 11"),
         (changed("nodes", lambda nodes: nodes[:, :2]), "a row of x, y, z"),
+        (rounded(frame(20, length=1.3), 6), "too few digits"),
+        (rounded(truss(), 7) | {"fixed_nodes": [0, 2]}, "too few digits|moving and turning"),
+        (offset_mass(), "modes = 6 is more than the 3 free"),
         (truss() | {"modes": 30}, "modes = 30 is more than the 27 free"),
     ],
 )
@@ -154,6 +187,7 @@ def test_every_kind_of_file_gives_the_same_body_and_is_saved_whole(names, folder
         ("bad.npz", "text", "holds no plain arrays"),
         ("bad.mtx", "%%MatrixMarket matrix array real general\n1 1\n1,5\n", "with a point"),
         ("bad.mtx", "%%MatrixMarket matrix array real general\n99999 99999\n1\n", "fewer lines"),
+        ("bad.mtx", "%%MatrixMarket matrix coordinate real symmetric\n2 2 2\n1 2 1\n2 1 1", "both"),
         ("bad.csv", "1 2\n3\n", 'Line 2 = "3" is not a full row'),
     ],
 )
@@ -162,6 +196,20 @@ def test_a_faulty_file_is_named(name, content, message, folder):
         (folder / name).write_text(content)
     with pytest.raises(vm.InputError, match=f"effectors.boom.mass_matrix: .*{message}"):
         load(folder, name, "all.npz", "all.npz")
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        "X Location (mm),Y Location (mm),Z Location (mm)",
+        "x/mm,y/mm,z/mm",
+        "x_coord,y_coord,z_coord\nmm,mm,mm",
+        "# Nodes in millimetres",
+    ],
+)
+def test_the_unit_of_the_nodes_is_found_however_it_is_written(header, folder):
+    np.savetxt(folder / "n.csv", 1e3 * truss()["nodes"], delimiter=",", header=header, comments="")
+    assert load(folder, "all.npz", "all.npz", "n.csv").get("boom.shown_nodes").max() == 1.5
 
 
 def test_an_archive_cannot_run_code(folder):

@@ -210,6 +210,10 @@ def test_a_pinned_cable_hangs_straight_and_a_free_slide_has_no_equilibrium():
     assert rest["body.tension"] == pytest.approx(40) and rest[
         "slide.displacement"
     ] == pytest.approx(-2)
+    # A free end has no tension to straighten it.
+    bare = vm.equilibrium(scenario.set({"body.tip_mass": 0.0, "body.direction": [1, 0, 0]}))
+    np.testing.assert_allclose(bare["body.tip"], [0, -2 * (1 + 5 / 1e3), 0], atol=1e-5)
+    assert list(vm.plot(bare)) == ["shape_1"]
     with pytest.raises(vm.SimulationError, match="No equilibrium was found"):
         vm.equilibrium(scenario.set({"slide.stiffness": 0.0}))
 
@@ -337,6 +341,28 @@ def test_an_explicit_step_that_is_too_long_is_refused():
         vm.simulate(scenario)
 
 
+@slow
+def test_an_implicit_step_that_does_not_converge_fails_the_run():
+    beam = vm.ModalBeam(
+        length=5, mass=0.5, bending_stiffness=5, tip_mass=5, direction=[0.02, -1, 0]
+    )
+    with pytest.raises(vm.SimulationError, match="Use a shorter step"):
+        vm.simulate(clamped(beam, 9.81, vm.Run(duration=10, sample=1, step=0.1)))
+
+
+def test_a_very_soft_equilibrium_has_its_derivative_and_is_sought_once():
+    scenario = clamped(vm.SlidingBody(mass=1, axis=[0, 1, 0], stiffness=1e-9), 1e-9)
+    scenario = scenario.set({"initial.settled": "body", "run.step": 0.1})
+    slope = jax.jacfwd(
+        lambda k: vm.equilibrium(scenario.set({"body.stiffness": k}))["body.displacement"]
+    )
+    assert slope(1e-9) == pytest.approx(1e9, rel=1e-9)
+    later = vm.step(scenario.set({"body.stiffness": 0.0}), vm.start(scenario))
+    assert later.outputs["body.displacement"] == pytest.approx(-1, rel=1e-9)
+    with pytest.raises(vm.SimulationError, match="No equilibrium"):
+        vm.start(scenario.set({"body.stiffness": 0.0}))
+
+
 def ringing(**run):
     return vm.Scenario(
         run=vm.Run(duration=0.4, sample=0.1, **run),
@@ -398,13 +424,16 @@ def test_a_hanging_cable_is_paid_out_with_the_tension_of_its_weight():
         length=10, mass=5, axial_stiffness=1e8, damping=0.01, tip_mass=2, elements=3,
         direction=[0, -1, 0], deployed=1, rate=0, acceleration=3.0, root="pinned",
     )  # fmt: skip
-    run = vm.simulate(clamped(reel, 10.0, vm.Run(duration=2, sample=0.5, step=0.02)))
+    scenario = clamped(reel, 10.0, vm.Run(duration=2, sample=0.5, step=0.02))
+    run = vm.simulate(scenario)
     out, rate = 1 + 1.5 * run.time**2, 3 * run.time
     np.testing.assert_allclose(run["body.tip.y"], -out, atol=1e-5)
     np.testing.assert_allclose(run["body.tension"][1:], ((2 + 0.5 * out) * 7)[1:], rtol=1e-5)
     # The ground holds up all of the weight, less the rate of the momentum.
     expected = 7 * 10 - (2 + 0.5 * out) * 3 - 0.5 * rate**2
     np.testing.assert_allclose(-run["body.root_force.y"][1:], expected[1:], rtol=1e-5)
+    with pytest.raises(vm.SimulationError, match="nearly wound in"):
+        vm.simulate(scenario.set({"body.rate": -0.65, "body.acceleration": 0.0}))
 
 
 @pytest.mark.parametrize(

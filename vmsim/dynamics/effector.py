@@ -223,6 +223,10 @@ class AbstractEffector(AbstractComponent):
         """Held values that undo the false stress which a Newton step puts into stiff directions."""
         return {}
 
+    def turn_between(self, q: Array, other: Array) -> Any:
+        """Roughly the largest angle by which any piece of it turns between two shapes."""
+        return 0.0
+
     def intake(self, now: Now) -> Any:
         """The power that it puts into material which joins its moving bodies."""
         return 0.0

@@ -1,6 +1,7 @@
 """The coordinates at which chosen effectors do not accelerate relative to their parents."""
 
 import operator
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
@@ -12,13 +13,15 @@ from vmsim.dynamics.layout import Stack
 from vmsim.dynamics.model import Model, Settled
 from vmsim.dynamics.motion import evaluate
 from vmsim.maths.tracing import constant
-from vmsim.maths.vectors import select
+from vmsim.maths.vectors import divide, select
 
 Coordinates = tuple[Array, ...]
 
-_MOST_ITERATIONS, _MOST_PER_STRIDE = 400, 12
+_MOST_ITERATIONS, _MOST_PER_STRIDE = 600, 12
 # Relative sizes of the last correction of a stride, and of the last stride.
 _STRIDE_FOUND, _ARRIVED, _TINY = 1e-3, 1e-6, 1e-13
+# A longer stride could leave a chain with a loop or a kink, which is an equilibrium too.
+_LARGEST_TURN = 0.5
 
 
 class _Search(NamedTuple):
@@ -30,6 +33,8 @@ class _Search(NamedTuple):
     """Where the last correction was made from."""
     stride: Array
     travelled: Array
+    load: Array
+    """The largest acceleration at the start."""
     spring: Array
     """Its stiffness per unit mass. It weakens with each stride, until it only keeps still what
     has no equilibrium of its own."""
@@ -77,17 +82,23 @@ def settle(model: Model, names: tuple[str, ...]) -> Settled:
         slopes, rates = jax.jacfwd(eased, has_aux=True)(jnp.append(zero, 0.0))
         return slopes[:, :-1], rates + slopes[:, -1]
 
-    found = _search(
-        linearized, lambda *a: moved(fixed, *a), constant(tuple(m.q for m in first)), zero
-    )
+    def turn(*shapes: Coordinates) -> Array:
+        turns = (
+            stack.map(lambda e, a, b: jnp.asarray(e.turn_between(a, b), float), *pair).max()
+            for stack, *pair in zip(fixed.stacks, *shapes, strict=True)
+        )
+        return jnp.array(list(turns)).max()
+
+    start = constant(tuple(own.q for own in first))
+    found = _search(linearized, partial(moved, fixed), turn, start, zero)
     factors = jax.scipy.linalg.lu_factor(found.matrix)
 
     def polish(q: Coordinates, _: None) -> tuple[Coordinates, None]:
         rates = accelerations(model, q, [{}] * len(q))
-        return moved(model, q, jax.scipy.linalg.lu_solve(factors, rates)), None
+        return moved(model, q, jax.scipy.linalg.lu_solve(factors, rates - constant(rates))), None
 
-    # Each step from the solution makes one more order of its derivatives right. What is not solved
-    # for keeps the derivative that it has from its initial value.
+    # These steps leave the solution where it is, and each makes one more order of its derivatives
+    # right. What is not solved for keeps the derivative of its initial value.
     q = tuple(
         own + (given.q - constant(given.q)) * ~_solved(stack, given, mask)
         for stack, own, given, mask in zip(model.stacks, found.q, first, chosen, strict=True)
@@ -95,7 +106,7 @@ def settle(model: Model, names: tuple[str, ...]) -> Settled:
     return Settled(jax.lax.scan(polish, q, length=3)[0], found.done)
 
 
-def _search(linearized: Any, moved: Any, q: Coordinates, zero: Array) -> _Search:
+def _search(linearized: Any, moved: Any, turn: Any, q: Coordinates, zero: Array) -> _Search:
     def iterate(s: _Search) -> _Search:
         slopes, rates = linearized(s.before, s.q)
         # The first stride would be a tenth of a meter or of a radian if nothing else resisted.
@@ -104,16 +115,22 @@ def _search(linearized: Any, moved: Any, q: Coordinates, zero: Array) -> _Search
         correction = jnp.linalg.solve(matrix, rates - spring * s.stride)
         q, stride = moved(s.q, correction), s.stride + correction
         least = _ARRIVED * s.travelled + _TINY
-        found = _size(correction) <= _STRIDE_FOUND * _size(stride) + least
-        lost = ~found & ((s.tries >= _MOST_PER_STRIDE) | ~jnp.isfinite(_size(stride)))
-        weakest = 1e-7 * jnp.minimum(s.travelled + 1e-6, 1.0)
+        turned = turn(s.start, q) / _LARGEST_TURN
+        found = (_size(correction) <= _STRIDE_FOUND * _size(stride) + least) & (turned <= 1)
+        lost = ~found & ((s.tries >= _MOST_PER_STRIDE) | ~(turned + 0 * _size(stride) <= 1))
+        # The load over the distance that it has moved things is the softest frequency squared.
+        load = jnp.where(s.iterations == 0, _size(rates), s.load)
+        softest = jnp.where(s.travelled > 0, divide(load, s.travelled), 1e-6)
+        weakest = 1e-7 * jnp.minimum(softest, 1e4)
+        easing = jnp.where(found & (spring > weakest), jnp.clip(2 * turned, 0.03, 1), 1.0)
         return _Search(
             start=select(found, q, s.start),
             q=select(lost, s.start, q),
             before=select(lost, s.start, s.q),
             stride=jnp.where(found | lost, 0.0, stride),
             travelled=jnp.where(found, jnp.maximum(s.travelled, _size(stride)), s.travelled),
-            spring=spring * jnp.where(lost, 10.0, jnp.where(found & (spring > weakest), 0.03, 1.0)),
+            load=load,
+            spring=spring * jnp.where(lost, 4.0, easing),
             matrix=matrix,
             tries=jnp.where(found | lost, 0, s.tries + 1),
             iterations=s.iterations + 1,
@@ -121,7 +138,7 @@ def _search(linearized: Any, moved: Any, q: Coordinates, zero: Array) -> _Search
         )
 
     none, count = jnp.zeros(()), jnp.zeros((), int)
-    start = _Search(q, q, q, zero, none, none, jnp.diag(zero), count, count, jnp.array(False))
+    start = _Search(q, q, q, zero, none, none, none, jnp.diag(zero), count, count, jnp.array(False))
     return jax.lax.while_loop(lambda s: ~s.done & (s.iterations < _MOST_ITERATIONS), iterate, start)
 
 

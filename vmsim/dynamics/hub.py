@@ -56,9 +56,6 @@ class Hub(AbstractComponent):
             reason = "leaves a free hub without mass. Give its dry mass, or set fixed = true."
             yield Problem("mass", reason, self.mass)
         moments = np.linalg.eigvalsh(self.inertia)
-        if self.confined == "plane" and not self.point and moments[2] == 0:
-            reason = "leaves the hub no inertia to turn with. Give it, or set point = true."
-            yield Problem("inertia", reason, moments)
         if moments[0] <= 1e-12 * moments[2] and not self.is_held:
             reason = "leaves a free hub without inertia about an axis. Give three positive moments."
             yield Problem("inertia", reason, moments)

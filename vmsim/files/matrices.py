@@ -2,6 +2,7 @@
 
 import io
 import re
+import unicodedata
 import zipfile
 from pathlib import Path
 from typing import Any
@@ -20,6 +21,12 @@ _ARRAYS = {
 }
 _CHOICES = {"fixed_nodes": None, "modes": 6, "tip_node": None, "shown_nodes": None}
 _LARGEST_UNPACKED = 2**31
+# "in" and "m" are units only where they cannot be words of a title.
+_LENGTH = re.compile(
+    r"(?<![a-z])(?:[muμck]m|(?:milli|centi|micro)?met(?:er|re)s?|ft|feet|inch(?:es)?"
+    r"|(?<=[(\[/_,;\t])(?:in|m)|(?<=\b[xyz] )(?:in|m)(?=\s*(?:[,;\t]|$)))(?![a-z])",
+    re.IGNORECASE,
+)
 
 
 def with_modes(table: dict[str, Any], folder: Path) -> dict[str, Any]:
@@ -75,7 +82,10 @@ def _from_numpy(path: Path, key: str) -> Any:
     except OSError as error:
         reason = f"cannot be read: {error.strerror or error}. Check the path."
     except (ValueError, EOFError, KeyError, zipfile.BadZipFile):
-        reason = "holds no plain arrays. Save it with numpy.savez, or scipy.sparse.save_npz."
+        reason = (
+            "holds no plain arrays. Save dense ones with numpy.savez, and each sparse one by "
+            "itself with scipy.sparse.save_npz."
+        )
     else:
         reason = f'has the arrays {", ".join(names) or "of no name"}. Name exactly one "{key}".'
     raise InputError(Problem(str(path), reason))
@@ -91,6 +101,14 @@ def _from_matrix_market(text: str, key: str) -> Any:
         if not all(map(NUMBER.fullmatch, line.split())):
             reason = "is not numbers between spaces. Write decimals with a point."
             raise InputError(Problem("A line", reason, line))
+    places = [line.split()[:2] for line in lines if line[0] != "%"][1:]
+    if "coordinate" in banner and "symmetric" in banner:
+        pairs = {tuple(place) for place in places}
+        if twice := next((p for p in pairs if p != p[::-1] and p[::-1] in pairs), None):
+            reason = (
+                "is marked as symmetric, but lists both {0} {1} and {1} {0}. Mark it as general."
+            )
+            raise InputError(Problem("The file", reason.format(*twice)))
     clean = "\n".join([banner.replace("matrixmarket", "MatrixMarket"), *lines, ""]).encode()
     try:
         rows, _, entries, *_ = scipy.io.mminfo(io.BytesIO(clean))
@@ -103,33 +121,40 @@ def _from_matrix_market(text: str, key: str) -> Any:
 
 
 def _from_table(text: str, key: str) -> np.ndarray:
-    """Rows of numbers, perhaps under a title. A header picks the nodes' x, y and z, and units."""
-    lines = [Line(i, row, filled_cells(row)) for i, row in enumerate(text.split("\n"), 1)]
-    rows, columns = [], {}
+    """Rows of numbers, perhaps under a title. A header picks the nodes' x, y and z, and a unit."""
+    texts = unicodedata.normalize("NFKC", text).split("\n")
+    lines = [Line(i, row, filled_cells(row)) for i, row in enumerate(texts, 1)]
+    rows, heading = [], []
     for line in (line for line in lines if line.cells):
         numeric = [bool(NUMBER.fullmatch(cell)) for cell in line.cells]
-        if not rows and not any(numeric) and key == "nodes":
-            columns = _named_axes(line) or columns
-        if line.is_comment or (
-            not rows and not any(numeric) and not re.search(r"\d,\d", line.text)
-        ):
-            continue
-        if not all(numeric) or (rows and len(numeric) != len(rows[0])):
-            if not rows and sum(numeric) < len(numeric) / 2 and not re.search(r"\d,\d", line.text):
-                continue  # A title with a number in it.
+        is_text = sum(numeric) < len(numeric) / 2 and not re.search(r"\d,\d", line.text)
+        if line.is_comment or (is_text and not rows):
+            heading += [] if rows else [line]
+        elif not all(numeric) or (rows and len(numeric) != len(rows[0])):
             raise line.error("is not a full row of numbers. Write decimals with a point.")
-        rows.append(list(map(float, line.cells)))
+        else:
+            rows.append(list(map(float, line.cells)))
     table = np.array(rows)
-    if columns and rows and max(columns) < table.shape[1]:
-        return table[:, list(columns)] * list(columns.values())
-    return table
+    if key != "nodes" or not rows:
+        return table
+    columns = next(filter(None, (_named_axes(line, len(rows[0])) for line in heading)), slice(None))
+    return table[:, columns] * _length_unit(heading)
 
 
-def _named_axes(line: Line) -> dict[int, float]:
-    """The column of x, y and z, each with what turns it into meters."""
-    found = {}
-    for axis in "xyz":
-        for index, cell in enumerate(line.cells):
-            if match := re.fullmatch(rf"{axis}(?:\s*[(\[_](.+?)[)\]]?)?", cell, re.IGNORECASE):
-                found[index] = unit_factor(cell, match[1] or "m", "m")
-    return found if len(found) == 3 else {}
+def _named_axes(line: Line, width: int) -> list[int]:
+    """The columns of x, y and z, if this line names them."""
+    found = [
+        [i for i, cell in enumerate(line.cells) if axis in re.findall("[a-z]+", cell.lower())]
+        for axis in "xyz"
+    ]
+    is_header = len(line.cells) == width and all(len(columns) == 1 for columns in found)
+    return [columns[0] for columns in found] if is_header else []
+
+
+def _length_unit(heading: list[Line]) -> float:
+    """In meters, from any mention of one above the numbers."""
+    words = {m.lower(): line for line in heading for m in _LENGTH.findall(line.text)}
+    factors = {unit_factor("the nodes", word.replace("etre", "eter"), "m") for word in words}
+    if len(factors) > 1:
+        raise [*words.values()][-1].error(f"names several units ({', '.join(words)}). Use one.")
+    return factors.pop() if factors else 1.0

@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Callable
 from typing import Any
 
+import jax
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -30,6 +31,9 @@ def plot(result: Trajectory | Comparison, *, show: bool = False) -> dict[str, Fi
     if not isinstance(result, Trajectory | Comparison):
         reason = f"is a {type(result).__name__}. Give what vmsim.simulate or vmsim.compare returns."
         raise InputError(Problem("result", reason))
+    if isinstance(result, Trajectory) and result.time.ndim == 0:  # One instant has only shapes.
+        with styled():
+            return shape_figures(jax.tree.map(lambda value: value[None], result))
     if isinstance(result, Trajectory) and result.time.ndim != 1:
         reason = "is a batch of runs. Pick one: jax.tree.map(lambda a: a[0], trajectory)."
         raise InputError(Problem("result", reason))

@@ -27,7 +27,10 @@ def shape_figures(trajectory: Trajectory) -> dict[str, Figure]:
 
 def _figure(name: str, time: np.ndarray, shapes: np.ndarray) -> Figure:
     """Its longest extent runs across the page, against each other axis along which it moves."""
-    extents, travels = np.ptp(shapes, (0, 1)), np.ptp(shapes, 0).max(0)
+    extents, travels = (
+        np.ptp(shapes, (0, 1)),
+        np.ptp(shapes, (0, 1) if len(time) == 1 else 0).reshape(-1, 3).max(0),
+    )
     along = int(np.ptp(shapes[0], 0).argmax())
     others = [axis for axis in range(3) if axis != along]
     moving = [axis for axis in others if travels[axis] > 1e-6 * travels[others].max()] or others[:1]
@@ -46,5 +49,6 @@ def _figure(name: str, time: np.ndarray, shapes: np.ndarray) -> Figure:
             axes.set_aspect("equal", "box")
     panels[0].set_title(f"{plain(name.removesuffix('.shape'))}: shape in its parent's frame")
     panels[-1].set_xlabel(f"{'xyz'[along]} (m)")
-    figure.colorbar(colors, ax=list(panels), label="Time (s)")
+    if len(time) > 1:
+        figure.colorbar(colors, ax=list(panels), label="Time (s)")
     return figure

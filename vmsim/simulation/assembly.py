@@ -15,6 +15,7 @@ from vmsim.coupling.object_member import ObjectMember
 from vmsim.coupling.sampler import Sampler
 from vmsim.coupling.vehicle_member import VehicleMember
 from vmsim.coupling.wiring import Signal, wire
+from vmsim.errors import InputError, Problem
 from vmsim.simulation.craft import crafts_of, model_of
 from vmsim.simulation.grid import Grid, Point
 from vmsim.simulation.integrate import History, integrate_together
@@ -71,11 +72,17 @@ def tick_period(scenario: Scenario) -> float | None:
 
 
 def assemble(
-    scenario: Scenario, kinds: Mapping[str, type[VehicleMember]] | None = None
+    scenario: Scenario,
+    kinds: Mapping[str, type[VehicleMember]] | None = None,
+    settling: bool = True,
 ) -> Assembly:
-    """`kinds` gives vehicles, by name, a class other than the usual one."""
-    members, teams = _members(scenario, kinds or {}), teams_of(scenario)
+    """`kinds` gives vehicles, by name, a class other than the usual one.
+
+    A run that goes on from a checkpoint needs no `settling`.
+    """
+    members, teams = _members(scenario, kinds or {}, settling), teams_of(scenario)
     signals = wire(members) if scenario.objects or scenario.controllers else ()
+    _refuse_outside_loads(scenario, signals)
     homes = {name: index for index, team in enumerate(teams) for name in team.names}
     for name in scenario.controllers:  # It joins what it commands.
         targets = (homes[s.target] for s in signals if s.source == name and s.target in homes)
@@ -98,13 +105,15 @@ def assemble(
     return Assembly(whole, tuple(groups), tuple(teams))
 
 
-def _members(scenario: Scenario, kinds: Mapping[str, type[VehicleMember]]) -> list[AbstractMember]:
+def _members(
+    scenario: Scenario, kinds: Mapping[str, type[VehicleMember]], settling: bool
+) -> list[AbstractMember]:
     """Switches that coincide are made in this order, so a controller sees the others' effects."""
     seed = 0.0 if scenario.noise is None else scenario.noise.seed
     neighbors, parts = (*scenario.objects, *scenario.controllers), parts_of(scenario)
     members: list[AbstractMember] = []
     for name, craft in (crafts := crafts_of(scenario)).items():
-        model, kind = model_of(craft, scenario), kinds.get(name)
+        model, kind = model_of(craft, scenario, settling), kinds.get(name)
         members.append(
             (kind or VehicleMember)(model=model, seed=seed, name=name, neighbors=neighbors)
         )
@@ -118,6 +127,18 @@ def _members(scenario: Scenario, kinds: Mapping[str, type[VehicleMember]]) -> li
         actuators = {n: parts[n].canonical() for n in (path.rpartition(".")[0] for path in paths)}
         members.append(Sampler(part=part, actuators=actuators, name=name, paths=paths))
     return members
+
+
+def _refuse_outside_loads(scenario: Scenario, signals: Sequence[Signal]) -> None:
+    """An equilibrium is found for each vehicle by itself."""
+    for name, craft in crafts_of(scenario).items():
+        for signal in signals if craft.initial.settled else ():
+            if signal.target == name and signal.source in scenario.objects:
+                reason = (
+                    f'cannot take in "{signal.name}", which objects.{signal.source} commands. '
+                    "Leave it out, and let the run come to rest with some damping."
+                )
+                raise InputError(Problem("initial.settled", reason, craft.initial.settled))
 
 
 def _in_order(controllers: Mapping[str, AbstractController], parts: Parts) -> list[str]:

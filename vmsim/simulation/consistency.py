@@ -175,6 +175,11 @@ def _held_problems(hub: Hub, initial: Initial) -> Iterator[Problem]:
         v, np.cross(v, omega) + w * omega
     )  # NumPy stays concrete in jit.
     motions = {"velocity": initial.velocity, "omega": omega_N}
+    if hub.confined == "plane" and not hub.point and not hub.massless:
+        normal = hub.axis + 2 * np.cross(v, np.cross(v, hub.axis) - w * hub.axis)
+        if normal @ hub.inertia @ normal <= 1e-12 * np.trace(hub.inertia):
+            reason = "has no moment about hub.axis to turn with. Give one, or set point = true."
+            yield Problem("hub.inertia", reason, hub.inertia)
     for (name, motion), free in zip(motions.items(), hub.freedoms(), strict=True):
         if np.linalg.norm(motion - free @ motion) <= 1e-6 * np.linalg.norm(motion):
             continue

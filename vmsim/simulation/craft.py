@@ -40,12 +40,12 @@ def crafts_of(scenario: Any) -> dict[str, Any]:
     return others if scenario.hub is None else {MAIN: scenario, **others}
 
 
-def model_of(craft: Any, scenario: Any) -> Model:
+def model_of(craft: Any, scenario: Any, settling: bool = True) -> Model:
     gravity, open_system = scenario.gravity, scenario.run.mass_flow == "momentum"
     shared = {key: part for key in SURROUNDINGS if (part := getattr(scenario, key)) is not None}
     model = Model(craft.hub, craft.initial, gravity, craft.effectors, open_system, shared)
     model = _in_orbit(model, craft.orbit, gravity)
-    if not (names := as_names(craft.initial.settled)):
+    if not settling or not (names := as_names(craft.initial.settled)):
         return model
     settled = settle(model, names)
     model = eqx.tree_at(lambda m: m.settled, model, settled, is_leaf=lambda node: node is None)

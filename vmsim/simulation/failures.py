@@ -21,6 +21,10 @@ from vmsim.simulation.status import Status
 # then have about two steps per period.
 _STABILITY_LIMIT = 2.8
 _RESOLVED = 0.3
+NO_EQUILIBRIUM = (
+    "No equilibrium was found for the effectors to be settled. Leave out any that nothing holds "
+    "against its load, or start them nearer to rest."
+)
 
 
 class Verdict(eqx.Module):
@@ -112,7 +116,7 @@ def raise_if_failed(verdict: Verdict) -> None:
     if is_traced((verdict.status, verdict.cautions)):
         return
     if int(verdict.status) != Status.OK:
-        raise SimulationError(explain(verdict))
+        raise SimulationError(" ".join([explain(verdict), *warnings_of(verdict)]))
     for message in warnings_of(verdict):
         warnings.warn(message, stacklevel=3)
 
@@ -131,17 +135,17 @@ def explain(verdict: Verdict) -> str:
         worst = (rates * _steps(verdict.teams, verdict.parts)).argmax()
         place, index = verdict.parts[worst]
         _, run, table = verdict.teams[index]
+        implicit = ' If its own springs are stiff, use solver = "implicit".' * (
+            "effectors." in place
+        )
         return (
             f"{table}.step = {run.step:g} is too long for {place}, which moves at "
             f"{rates[worst]:.3g} rad/s, so the run diverges. Use a step of "
             f"{_RESOLVED / rates[worst]:.2g} s or less, or leave out step and solver for adaptive "
-            'steps. For a stiff part, solver = "implicit" allows long ones.'
+            f"steps.{implicit}"
         )
     if status == Status.NO_EQUILIBRIUM:
-        return (
-            "No equilibrium was found for the effectors to be settled. Leave out any that nothing "
-            "holds against its load, or start them nearer to rest."
-        )
+        return NO_EQUILIBRIUM
     if np.isfinite(spoiled := np.asarray(verdict.spoiled)).any():
         return (
             f"{verdict.results[spoiled.argmin()]} is not finite at t = {spoiled.min():g} s, "

@@ -112,7 +112,10 @@ def _suited(scenario: Any, run: Run, names: tuple[str, ...]) -> Run:
     """The settings, with the implicit solver if none is named and one of these is stiff."""
     crafts = (craft for name, craft in crafts_of(scenario).items() if name in names)
     stiff = any(e.is_stiff for craft in crafts for e in craft.effectors.values())
-    return run.replace_unchecked(solver="implicit") if stiff and run.solver is None else run
+    noisy = any(getattr(scenario.objects.get(name), "noisy", False) for name in names)
+    return (
+        run.replace_unchecked(solver="implicit") if stiff and not noisy and not run.solver else run
+    )
 
 
 def _read(settings: dict[str, Any], place: str) -> dict[str, Any]:

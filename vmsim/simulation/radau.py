@@ -24,6 +24,8 @@ _POWERS = np.arange(1, 4)
 # Collocation: row i integrates from 0 to node i the parabola through the three slopes.
 _MATRIX = (_NODES[:, None] ** _POWERS / _POWERS) @ np.linalg.inv(_NODES[:, None] ** (_POWERS - 1))
 _ERROR = np.array([-13 - 7 * _ROOT, -13 + 7 * _ROOT, -1]) / 3
+# A step fails if its last correction of a state is more than this share of that state's change.
+_UNCONVERGED, _NOISE = 0.03, 1e-7
 
 
 def _decoupled() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -93,5 +95,18 @@ class Radau5(diffrax.AbstractAdaptiveSolver):
         embedded = solve(nothing + embedded)[0].real
         # The estimate is of order 3, so it overstates the error more, the tighter the tolerance.
         error = min(10 * self.rtol ** (1 / 3), 1.0) * (jnp.abs(embedded) + jnp.abs(last))
-        error = ravel_pytree(system.temper(span, terms.unravel(error)))[0]
-        return y1, error, {"y0": y0, "y1": y1}, None, diffrax.RESULTS.successful
+
+        def tempered(change: Array) -> Any:
+            return system.temper(span, terms.unravel(change))
+
+        parts = map(jax.tree.leaves, (tempered(last), tempered(jnp.abs(stages).max(0)), state))
+        converged = jnp.array([True, *map(_is_negligible, *parts)]).all()
+        result = diffrax.RESULTS.where(
+            converged, diffrax.RESULTS.successful, diffrax.RESULTS.nonlinear_divergence
+        )
+        return y1, ravel_pytree(tempered(error))[0], {"y0": y0, "y1": y1}, None, result
+
+
+def _is_negligible(correction: Array, change: Array, value: Array) -> Array:
+    correction, change, value = (jnp.abs(a).max(initial=0.0) for a in (correction, change, value))
+    return correction <= _UNCONVERGED * change + _NOISE * (1 + value)

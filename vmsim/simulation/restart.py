@@ -6,17 +6,18 @@ from typing import Any
 
 import equinox as eqx
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
 from vmsim.coupling.controller import AbstractController
 from vmsim.effectors.sensors import AbstractSensor
-from vmsim.errors import InputError, Problem
+from vmsim.errors import InputError, Problem, SimulationError
 from vmsim.maths.tracing import is_traced
 from vmsim.parameters.specs import Number, Setting, read_argument
 from vmsim.simulation.assembly import assemble, tick_period
 from vmsim.simulation.checkpoint import SOLVERS, Checkpoint, from_states, to_states
-from vmsim.simulation.failures import Verdict, raise_if_failed, spoil_if_failed
+from vmsim.simulation.failures import NO_EQUILIBRIUM, Verdict, raise_if_failed, spoil_if_failed
 from vmsim.simulation.grid import Grid, sample_grid, step_grid
 from vmsim.simulation.scenario import Scenario, parts_of
 from vmsim.simulation.simulate import as_trajectory, check_ready, record
@@ -28,7 +29,10 @@ States = Mapping[str, Array]
 def start(scenario: Scenario) -> Checkpoint:
     """A run at time zero, after the switches and ticks that fall there."""
     check_ready(scenario)
-    return _step(scenario, np.float64(0), _first_states(scenario), np.float64(0))
+    states, found = _first_states(scenario)
+    if not is_traced(found) and not found:
+        raise SimulationError(NO_EQUILIBRIUM)
+    return _step(scenario, np.float64(0), states, np.float64(0))
 
 
 def step(scenario: Scenario, checkpoint: Checkpoint, duration: Any = None) -> Checkpoint:
@@ -109,9 +113,15 @@ def _later(time: Any, duration: Any) -> Any:
 
 
 @eqx.filter_jit
-def _first_states(scenario: Scenario) -> States:
+def _first_states(scenario: Scenario) -> tuple[States, Array]:
+    """Where an equilibrium was sought and not found, they are NaN."""
     assembly = assemble(scenario)
-    return to_states(assembly, assembly.start())
+    found = jnp.array([member.can_start() for member in assembly.whole.members]).all()
+    starts = [
+        start._replace(state=jax.tree.map(lambda a: jnp.where(found, a, jnp.nan), start.state))
+        for start in assembly.start()
+    ]
+    return to_states(assembly, starts), found
 
 
 @eqx.filter_jit
@@ -125,7 +135,7 @@ def _advance(
 def _resume(
     scenario: Scenario, states: States, grid: Grid
 ) -> tuple[Trajectory, States, Trajectory, Verdict]:
-    assembly = assemble(scenario)
+    assembly = assemble(scenario, settling=False)
     histories = assembly.integrate(grid, from_states(assembly, grid.times[0], states))
     results, verdict = record(scenario, assembly, histories)
     states = to_states(assembly, [history.end for history in histories])

@@ -88,7 +88,7 @@ def mass_jacobian(
 def _blocks(
     scenario: Scenario, body: str | None, checkpoint: Checkpoint | None
 ) -> dict[str, Array]:
-    assembly = assemble(scenario)
+    assembly = assemble(scenario, settling=checkpoint is None)
     starts = assembly.start()
     if checkpoint is not None:
         starts = from_states(assembly, jnp.asarray(checkpoint.time), checkpoint.states)

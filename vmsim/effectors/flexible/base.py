@@ -80,7 +80,10 @@ class AbstractFlexible(AbstractEffector):
         for other, child in () if self.tip_turns() else effectors.items():
             levers = (getattr(child, key, None) for key in ("position", "torque", "inertia"))
             moves = child.can_settle() and getattr(child, "root", None) != "pinned"
-            if child.parent == name and (moves or any(v is not None and np.any(v) for v in levers)):
+            carrier = child.parent
+            while carrier not in (name, None, "hub") and not effectors[carrier].can_settle():
+                carrier = effectors[carrier].parent
+            if carrier == name and (moves or any(v is not None and np.any(v) for v in levers)):
                 reason = (
                     f'carries "{other}", which needs a torque from a tip that cannot turn. Mount '
                     "only point masses and forces there, with no offset, or use a beam."

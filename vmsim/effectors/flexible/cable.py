@@ -20,7 +20,7 @@ from vmsim.effectors.flexible.base import X
 from vmsim.effectors.flexible.chain import AbstractChain
 from vmsim.errors import Problem
 from vmsim.maths.quadrature import gauss
-from vmsim.maths.vectors import cross, divide, dot, product
+from vmsim.maths.vectors import cross, dot, product
 from vmsim.parameters import fields
 from vmsim.parameters.fields import Value
 
@@ -30,6 +30,9 @@ _BEND_POINTS, _BEND_WEIGHTS = gauss(2)
 # Simpson's rule asks an element for no more than it can give: to keep its length at two points
 # of its own. More points would stiffen a bent cable whose EA is large.
 _STRETCH_POINTS, _STRETCH_WEIGHTS = np.array([0.0, 0.5, 1.0]), np.array([1, 4, 1]) / 6
+# By that rule alone a free end, which has no tension, could curl at no cost. So this share of the
+# stretch is taken at the bending points.
+_STEADYING = 0.02
 
 
 def _in_order(rows: Array) -> Array:
@@ -85,15 +88,16 @@ class Cable(AbstractChain):
 
     def strains(self, ends: Array, size: Any) -> Array:
         """The stretch |r'| - 1, and the curvature (r' x r'') / |r'|^2."""
-        tilt = _cubic(ends, size, _STRETCH_POINTS, 1)
+        tilt = _cubic(ends, size, np.append(_STRETCH_POINTS, _BEND_POINTS), 1)
         excess = 2 * tilt[:, 0] + dot(tilt, tilt)
-        tangent, bend = X + _cubic(ends, size, _BEND_POINTS, 1), _cubic(ends, size, _BEND_POINTS, 2)
-        curvature = cross(tangent, bend) / dot(tangent, tangent)[:, None]
+        bend, inner = _cubic(ends, size, _BEND_POINTS, 2), slice(len(_STRETCH_POINTS), None)
+        curvature = cross(X + tilt[inner], bend) / (1 + excess[inner, None])
         return jnp.append(excess / (1 + jnp.sqrt(1 + excess)), curvature)
 
     def moduli(self) -> Array:
-        bending = self.bending_stiffness * np.repeat(_BEND_WEIGHTS, 3)
-        return jnp.append(self.axial_stiffness * _STRETCH_WEIGHTS, bending)
+        stretch = np.append((1 - _STEADYING) * _STRETCH_WEIGHTS, _STEADYING * _BEND_WEIGHTS)
+        bending = np.repeat(_BEND_WEIGHTS, 3)
+        return jnp.append(self.axial_stiffness * stretch, self.bending_stiffness * bending)
 
     def outputs(self, now: Now) -> dict[str, Any]:
         return super().outputs(now) | {"tension": Output(self.tension(now), "N")}
@@ -150,7 +154,7 @@ class ReeledCable(Cable):
 
     def prescribed(self, now: Now) -> Any:
         if self.motion is None:
-            return self.acceleration
+            return jnp.where(now.q[-1] > 0, self.acceleration, jnp.nan)  # None is left to wind in.
         return waypoints.acceleration(self.motion, self.deployed, now)
 
     def next_switch(self, now: Now) -> Array | None:
@@ -171,13 +175,13 @@ class ReeledCable(Cable):
         ahead = more * (1 - shares[..., None])
         tilt, bend = (self.displacement(now.q, _MASS_POINTS, order) for order in (1, 2))
         moving = self.place(now.q, _MASS_POINTS) + ahead * (X + tilt + ahead * bend / 2)
-        # The center of what is wound up now: it accelerates as some of that leaves.
-        wound = density * (self.length - out)
-        reel = divide(density, wound) * more**2 / 2 * self._tangent(now.q)
+        # The center of what is wound up accelerates as some of it leaves. There may be none, so
+        # that is told of the whole cable's mass, and a second body takes away what is out.
+        reel = more**2 / (2 * self.length) * self._tangent(now.q)
         masses = np.tile(_MASS_WEIGHTS, self.elements) * density * out / self.elements
         return Body(
-            jnp.concatenate([masses, jnp.stack([wound, self.tip_mass])]),
-            jnp.concatenate([moving.reshape(-1, 3), reel[None], self.tip(now.q)]),
+            jnp.concatenate([masses, jnp.stack([self.mass, -density * out, self.tip_mass])]),
+            jnp.concatenate([moving.reshape(-1, 3), reel[None], np.zeros((1, 3)), self.tip(now.q)]),
         )
 
     def intake(self, now: Now) -> Array:
@@ -189,7 +193,11 @@ class ReeledCable(Cable):
         return -now.drive[-1]
 
     def cautions(self, now: Now) -> dict[str, Any]:
-        return {"has paid out more than its length": now.q[-1] > self.length * (1 + 1e-6)}
+        nearly_in = (now.u[-1] < 0) & (now.q[-1] < 0.05 * self.deployed) & (self.motion is None)
+        return {
+            "has paid out more than its length": now.q[-1] > self.length * (1 + 1e-6),
+            "is nearly wound in, and nothing stops its reel": nearly_in,
+        }
 
     def outputs(self, now: Now) -> dict[str, Any]:
         own = {"deployed": Output(now.q[-1], "m"), "rate": Output(now.u[-1], "m/s")}

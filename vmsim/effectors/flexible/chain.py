@@ -61,6 +61,9 @@ class AbstractChain(AbstractFlexible):
         predicted = sum(jax.jvp(self._all_strains, (q,), (change,)))
         return {"overshoot": self._all_strains(q + change) - predicted}
 
+    def turn_between(self, q: Array, other: Array) -> Array:
+        return jnp.abs(self.nodes(other) - self.nodes(q))[:, 3:].max()
+
     def forces(self, now: Now) -> Array:
         def strain_rates(u: Array) -> Array:
             return jax.jvp(self._all_strains, (now.q,), (self.coordinate_rate(now.q, u),))[1]

@@ -1,5 +1,6 @@
 """A user's finite-element model, checked, and its lowest modes."""
 
+import os
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,8 +12,9 @@ from vmsim.errors import InputError, Problem
 from vmsim.parameters.specs import Number, read_argument
 
 _LARGEST_DENSE = 600
-# Relative. Matrices are often printed with six digits.
-_ROUNDING = 1e-5
+_SPARE_MODES = 5
+# Relative: the rounding of an entry, that of a mode's stiffness, and the gap between two modes'.
+_ROUNDING, _LARGEST_ERROR, _SAME_FREQUENCY = 1e-5, 0.01, 1e-3
 
 
 class Mesh(NamedTuple):
@@ -62,6 +64,10 @@ def read_mesh(mass_matrix: Any, stiffness_matrix: Any, nodes: Any) -> Mesh:
 
 
 def read_indices(place: str, value: Any, count: int) -> np.ndarray:
+    if isinstance(value, range | set):
+        value = sorted(value)
+    elif getattr(value, "dtype", None) == np.bool_ and np.shape(value) == (count,):
+        value = np.flatnonzero(value)
     indices = np.ravel(read_argument(place, value, Number(shape=None)))
     if not len(indices) or (indices % 1).any() or indices.min() < 0 or indices.max() >= count:
         reason = f"does not name nodes. Give whole numbers from 0 to {count - 1}."
@@ -70,31 +76,59 @@ def read_indices(place: str, value: Any, count: int) -> np.ndarray:
 
 
 def lowest_modes(mesh: Mesh, fixed: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """Their frequencies squared, and their shapes as columns of unit modal mass."""
+    """Their frequencies squared, and their shapes as columns of unit modal mass.
+
+    Modes of one frequency stay together, since which of them comes first is chance.
+    """
     free = np.flatnonzero(np.repeat(~np.isin(np.arange(len(mesh.nodes)), fixed), mesh.size))
     mass, stiffness = (matrix[free][:, free] for matrix in (mesh.mass, mesh.stiffness))
-    if count > (most := np.count_nonzero(mass.diagonal())):
-        reason = f"is more than the {most} free coordinates that have mass. Ask for fewer."
-        raise InputError(Problem("modes", reason, count))
-    if not _is_positive(stiffness):
+    if len(free) and not _is_positive(stiffness):
         reason = (
-            "is not positive with the fixed nodes held. Check its signs, that it has stiffness in "
-            "every coordinate, and that fixed_nodes keep every part from moving and turning."
+            "is not positive with the fixed nodes held. Check its signs and digits, that it has "
+            "stiffness in every coordinate, and that fixed_nodes keep every part from moving and "
+            "turning."
         )
         raise InputError(Problem("stiffness_matrix", reason))
-    if len(free) <= max(_LARGEST_DENSE, 3 * count):
-        vectors = scipy.linalg.eigh(mass.toarray(), stiffness.toarray())[1][:, -count:]
-    else:
-        vectors = eigsh(stiffness, count, mass, sigma=0, v0=np.cos(np.arange(len(free))))[1]
-    vectors = vectors / np.sqrt((vectors * (mass @ vectors)).sum(0))
-    vectors *= np.sign(vectors[np.abs(vectors).argmax(0), np.arange(count)])
-    squares = (vectors * (stiffness @ vectors)).sum(0)
+    flexibilities, vectors = _most_flexible(mass, stiffness, count + _SPARE_MODES)
+    if count > (most := np.count_nonzero(flexibilities > 1e-13 * flexibilities[:1])):
+        reason = f"is more than the {most} free motions that have mass. Ask for fewer."
+        raise InputError(Problem("modes", reason, count))
+    count = np.count_nonzero(flexibilities > flexibilities[count - 1] * (1 - _SAME_FREQUENCY))
+    vectors = vectors[:, :count] / np.sqrt((vectors * (mass @ vectors)).sum(0)[:count])
     shapes = np.zeros((mesh.mass.shape[0], count))
-    shapes[free] = vectors
-    return np.sort(squares), shapes[:, squares.argsort()]
+    shapes[free] = vectors * np.sign(vectors[np.abs(vectors).argmax(0), np.arange(count)])
+    _check_digits(mesh, squares := 1 / flexibilities[:count], shapes)
+    return squares, shapes
+
+
+def _most_flexible(mass: Any, stiffness: Any, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """One over the frequencies squared, in falling order, which a singular mass leaves finite."""
+    if (size := mass.shape[0]) <= max(_LARGEST_DENSE, 3 * count):
+        values, vectors = scipy.linalg.eigh(mass.toarray(), stiffness.toarray())
+    else:
+        values, vectors = eigsh(mass, count, stiffness, which="LA", v0=np.cos(np.arange(size)))
+    order = np.argsort(-values)[:count]
+    return values[order], vectors[:, order]
+
+
+def _check_digits(mesh: Mesh, squares: np.ndarray, shapes: np.ndarray) -> None:
+    """Rounding ties each node to the ground by a spring, which a fine mesh cannot afford."""
+    translations = mesh.rigid_motions()[:, :3]
+    springs = (translations * (mesh.stiffness @ translations)).sum(1, keepdims=True)
+    energies = springs * shapes**2
+    errors = (np.abs(energies.sum(0)) + np.linalg.norm(energies, axis=0)) / squares
+    if errors.max() > _LARGEST_ERROR:
+        reason = (
+            f"has too few digits: its rounding changes the stiffness of mode {errors.argmax()} by "
+            f"about {errors.max():.0%}. Export it with 16 digits."
+        )
+        raise InputError(Problem("stiffness_matrix", reason))
 
 
 def _read_matrix(place: str, value: Any, nodes: int) -> Any:
+    if isinstance(value, str | os.PathLike):
+        reason = "is a file's name. Give an array, as from scipy.io.mmread, or use a scenario file."
+        raise InputError(Problem(place, reason, str(value)))
     if not sparse.issparse(value):
         value = read_argument(place, value, Number(shape=None))
     if value.shape not in ((3 * nodes, 3 * nodes), (6 * nodes, 6 * nodes)):

@@ -41,7 +41,7 @@ def reduce(
         raise InputError(Problem("mass_matrix", reason))
     squares, columns = lowest_modes(mesh, fixed, modes)
     columns = columns * np.sqrt(mass)
-    by_node = columns.reshape(len(mesh.nodes), mesh.size, modes)
+    by_node = columns.reshape(len(mesh.nodes), mesh.size, -1)
     points, shapes = _equal_masses(_products(mesh, by_node))
     points = _with_inertia(points, inertia / mass)
     shapes = _with_coupling(points, shapes, rigid.T @ (mesh.mass @ columns) / mass)
