@@ -24,9 +24,9 @@ from .effectors.appendages import ReactionWheel as ReactionWheel
 from .effectors.flexible.assumed_modes import ModalBeam as ModalBeam
 from .effectors.flexible.assumed_modes import Plate as Plate
 from .effectors.flexible.cable import Cable as Cable
-from .effectors.flexible.cable import ReeledCable as ReeledCable
 from .effectors.flexible.exact_beam import ExactBeam as ExactBeam
 from .effectors.flexible.modal_body import ModalBody as ModalBody
+from .effectors.flexible.reeled_cable import ReeledCable as ReeledCable
 from .effectors.force import Force as Force
 from .effectors.joints import HingedBody as HingedBody
 from .effectors.joints import SlidingBody as SlidingBody

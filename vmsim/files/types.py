@@ -13,9 +13,10 @@ from vmsim.dynamics.hub import Hub, Initial
 from vmsim.effectors.anchor import Anchor
 from vmsim.effectors.appendages import HingedPanel, ReactionWheel
 from vmsim.effectors.flexible.assumed_modes import ModalBeam, Plate
-from vmsim.effectors.flexible.cable import Cable, ReeledCable
+from vmsim.effectors.flexible.cable import Cable
 from vmsim.effectors.flexible.exact_beam import ExactBeam
 from vmsim.effectors.flexible.modal_body import ModalBody
+from vmsim.effectors.flexible.reeled_cable import ReeledCable
 from vmsim.effectors.force import Force
 from vmsim.effectors.joints import HingedBody, SlidingBody
 from vmsim.effectors.load_per_mass import LoadPerMass
