@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from vmsim import BurnSizing, Controller
+from vmsim import BurnSizing, Controller, MaterialPair
 from vmsim.errors import show
 from vmsim.files.types import CONTROLLER_TYPES, EFFECTOR_TYPES, GRAVITY_TYPES, OBJECT_TYPES, TABLES
 from vmsim.parameters.specs import Choice, Number, Spec
@@ -21,6 +21,7 @@ can be commanded by a controller, an object or another effector. `write_keys.py`
 
 def page() -> str:
     sections = {f"`[{name}]`": kind for name, kind in TABLES.items()}
+    sections["`[contact.pairs.NAME]`"] = MaterialPair
     sections |= {f'`[gravity]` with `type = "{n}"`': kind for n, kind in GRAVITY_TYPES.items()}
     sections |= {f'Effector with `type = "{n}"`': kind for n, kind in EFFECTOR_TYPES.items()}
     sections |= {f'Controller with `type = "{n}"`': kind for n, kind in CONTROLLER_TYPES.items()}

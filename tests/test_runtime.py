@@ -20,7 +20,7 @@ LAYERS = [
     {"parameters"},
     {"dynamics"},
     {"effectors", "environment", "coupling", "fluids"},
-    {"control", "objects"},
+    {"control", "objects", "contact"},
     {"simulation"},
     {"files", "sizing"},
     {"twin", "studies"},

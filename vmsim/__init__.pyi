@@ -1,4 +1,8 @@
 from . import fields as fields
+from .contact.collider import Collider as Collider
+from .contact.ground import Ground as Ground
+from .contact.materials import Contact as Contact
+from .contact.materials import MaterialPair as MaterialPair
 from .control.attitude import AttitudeHold as AttitudeHold
 from .control.attitude import AttitudeSlew as AttitudeSlew
 from .control.attitude import VelocityPointing as VelocityPointing

@@ -9,6 +9,7 @@ import equinox as eqx
 import jax.numpy as jnp
 from jax import Array
 
+from vmsim.coupling.fault import Fault
 from vmsim.dynamics.effector import Output
 from vmsim.dynamics.outputs import Stacked
 from vmsim.dynamics.ports import Input, inputs_of
@@ -78,6 +79,10 @@ class AbstractMember(AbstractSystem):
 
         The names are stored in checkpoints, so they never change.
         """
+
+    def faults(self, held: Any) -> list[Fault]:
+        """What it may hold against a run that has ended with these values."""
+        return []
 
     def cautions(self, time: Array, state: Any, held: Any) -> dict[str, Array]:
         return {}

@@ -10,6 +10,7 @@ from jax import Array
 
 from vmsim.dynamics.effector import AbstractEffector, Body, Now, Output, State
 from vmsim.dynamics.kinematics import parallel_axis
+from vmsim.effectors import limits
 from vmsim.errors import Problem
 from vmsim.maths.rotations import rotation_about
 from vmsim.maths.vectors import divide
@@ -45,6 +46,15 @@ class AbstractJoint(AbstractEffector):
         """A field's value, or zero if this kind of joint has none."""
         return getattr(self, name, 0.0)
 
+    def bounds(self) -> tuple[Any, Any]:
+        """The least and the greatest coordinate."""
+        low, high = (getattr(self, f"{end}_{self.names[0]}", None) for end in ("min", "max"))
+        return -np.inf if low is None else low, np.inf if high is None else high
+
+    @property
+    def is_limited(self) -> bool:
+        return any(getattr(self, f"{e}_{self.names[0]}", None) is not None for e in ("min", "max"))
+
     def motor(self, now: Now) -> Any:
         return self.given(self.names[1])
 
@@ -60,7 +70,8 @@ class AbstractJoint(AbstractEffector):
             yield Problem("mass", f"leaves the joint nothing to move. {remedy}", mass)
 
     def initial_state(self) -> State:
-        return State(q=self.given(self.names[0]), u=self.given("rate"))
+        held = {"limit": 0.0} if self.is_limited else {}  # Contact fills it in.
+        return State(q=self.given(self.names[0]), u=self.given("rate"), held=held)
 
     def bodies(self, now: Now) -> Body:
         mass, com, inertia = self.solid()
@@ -73,7 +84,8 @@ class AbstractJoint(AbstractEffector):
         return self.given("stiffness") * now.q**2 / 2
 
     def forces(self, now: Now) -> Array:
-        return self.motor(now) - self.given("damping") * now.u
+        own = self.motor(now) - self.given("damping") * now.u
+        return own + now.held["limit"] if self.is_limited else own
 
     def outputs(self, now: Now) -> dict[str, Any]:
         unit, effort = ("m", "N") if self.slides else ("rad", "N m")
@@ -83,7 +95,7 @@ class AbstractJoint(AbstractEffector):
             "effort": Output(
                 self.motor(now) + (0.0 if now.drive is None else now.drive[0]), effort
             ),
-        }
+        } | ({"limit_effort": Output(now.held["limit"], effort)} if self.is_limited else {})
 
 
 class AbstractJointedBody(AbstractJoint):
@@ -97,6 +109,7 @@ class AbstractJointedBody(AbstractJoint):
         return Solid(self.mass, self.com, self.inertia)
 
     def problems(self) -> Iterator[Problem]:
+        yield from limits.limit_problems(self)
         if (motion := self.given("motion")) is None:
             return
         if self.given("acceleration") is not None:
@@ -115,8 +128,8 @@ class AbstractJointedBody(AbstractJoint):
             yield Problem("motion", reason, motion)
 
     def initial_state(self) -> State:
-        held = {} if self.given("motion") is None else {"points_passed": 0}
-        return super().initial_state()._replace(held=held)
+        state = super().initial_state()
+        return state if self.given("motion") is None else state._replace(held={"points_passed": 0})
 
     def next_switch(self, now: Now) -> Array | None:
         motion = self.given("motion")
@@ -157,6 +170,10 @@ class HingedBody(AbstractJointedBody):
     acceleration: Value = fields.number(
         "rad/s^2", "Prescribed; 0 keeps its rate", default=None, input=True
     )
+    min_angle: Value = limits.bound("rad")
+    max_angle: Value = limits.bound("rad")
+    limit_restitution: Value = limits.restitution()
+    limit_stiffness: Value = limits.stiffness("N m/rad")
 
 
 class SlidingBody(AbstractJointedBody):
@@ -173,5 +190,9 @@ class SlidingBody(AbstractJointedBody):
     acceleration: Value = fields.number(
         "m/s^2", "Prescribed; 0 keeps its rate", default=None, input=True
     )
+    min_displacement: Value = limits.bound("m")
+    max_displacement: Value = limits.bound("m")
+    limit_restitution: Value = limits.restitution()
+    limit_stiffness: Value = limits.stiffness("N/m")
 
     names: ClassVar[tuple[str, str]] = ("displacement", "force")

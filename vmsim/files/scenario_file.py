@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import tomli_w
 
+from vmsim.contact.materials import Contact, MaterialPair
 from vmsim.errors import InputError, Problem, suggest
 from vmsim.files.atomic import write_text
 from vmsim.files.text import read_text
@@ -24,6 +25,7 @@ from vmsim.simulation.simulate import check_ready
 FORMAT = 1
 _SECTIONS = ("run", "hub", "initial", "gravity", *SURROUNDINGS, "orbit", "noise", *GROUPS)
 _VEHICLE_SECTIONS = (*CRAFT_TABLES, "effectors")
+_NAMED = (*GROUPS, "pairs")
 _TOP_LEVEL = ("format", *_SECTIONS, "links")
 
 
@@ -45,6 +47,7 @@ def save(scenario: Scenario, path: str | os.PathLike[str], *, types: Types | Non
 def from_toml(text: str, types: Types | None = None, folder: Path = Path()) -> Scenario:
     """`folder` is where the names of other files start from."""
     tables, kinds = parse_toml(text, FORMAT), {**TABLES, **types_by_table(types)}
+    kinds["pairs"] = MaterialPair
     problems = [
         Problem(key, f"is not a known table. {suggest(key, _TOP_LEVEL, 'Tables')}")
         for key in tables
@@ -54,6 +57,9 @@ def from_toml(text: str, types: Types | None = None, folder: Path = Path()) -> S
     def read(place: str, table: Any, key: str) -> Any:
         if key == "objects" and _type_of(table) == "vehicle":
             table = table | sections(f"{place}.", {"hub": {}} | table, _VEHICLE_SECTIONS)
+        if key == "contact" and isinstance(table, dict):
+            pairs = sections("contact.", table, ("pairs",)).get("pairs", {})
+            table = table | {"pairs": {name: pair for name, pair in pairs.items() if pair}}
         try:
             return _read_table(place, _with_files(place, table, folder), kinds[key])
         except InputError as error:
@@ -63,7 +69,7 @@ def from_toml(text: str, types: Types | None = None, folder: Path = Path()) -> S
         parts = {}
         for key in (key for key in keys if key in tables):
             place, table = prefix + key, tables[key]
-            if key not in GROUPS:
+            if key not in _NAMED:
                 parts[key] = read(place, table, key)
             elif isinstance(table, dict):
                 parts[key] = {name: read(f"{place}.{name}", t, key) for name, t in table.items()}
@@ -84,12 +90,13 @@ def to_toml(scenario: Scenario, types: Types | None = None) -> str:
 
     def write(place: str, part: AbstractComponent, key: str) -> dict[str, Any]:
         inner = sections(f"{place}.", part, _VEHICLE_SECTIONS) if isinstance(part, Vehicle) else {}
+        inner = sections(f"{place}.", part, ("pairs",)) if isinstance(part, Contact) else inner
         return _to_table(place, part, kinds.get(key)) | inner
 
     def sections(prefix: str, owner: Any, keys: tuple[str, ...]) -> dict[str, Any]:
         return {
             key: {name: write(f"{prefix}{key}.{name}", one, key) for name, one in part.items()}
-            if key in GROUPS
+            if key in _NAMED
             else write(prefix + key, part, key)
             for key in keys
             if (part := getattr(owner, key))

@@ -4,6 +4,9 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
+from vmsim.contact.collider import Collider
+from vmsim.contact.ground import Ground
+from vmsim.contact.materials import Contact
 from vmsim.control.attitude import AttitudeHold, AttitudeSlew, VelocityPointing
 from vmsim.control.gimbal import GimbalPD
 from vmsim.coupling.controller import AbstractController
@@ -25,6 +28,7 @@ from vmsim.effectors.transfer import Transfer
 from vmsim.environment.gravity import PointGravity, UniformGravity
 from vmsim.environment.orbit import Orbit
 from vmsim.environment.perturbations import AtmosphericDrag, ThirdBody
+from vmsim.files.contact_files import with_heights, with_vertices
 from vmsim.files.mesh_file import with_mesh
 from vmsim.files.thrust_curve import with_curve
 from vmsim.fluids.air import Air
@@ -52,6 +56,8 @@ TABLES: Types = {
     "water": Water,
     "air": Air,
     "home": Home,
+    "ground": Ground,
+    "contact": Contact,
 }
 GRAVITY_TYPES: Types = {"point": PointGravity, "uniform": UniformGravity}
 EFFECTOR_TYPES: Types = {
@@ -71,6 +77,7 @@ EFFECTOR_TYPES: Types = {
     "gyro": Gyro,
     "star_tracker": StarTracker,
     "anchor": Anchor,
+    "collider": Collider,
     "stop": Stop,
     "third_body": ThirdBody,
     "atmospheric_drag": AtmosphericDrag,
@@ -90,6 +97,8 @@ OBJECT_TYPES: Types = {"vehicle": Vehicle, "tether": Tether, "gauss_markov": Gau
 FILE_READERS: Mapping[str, Callable[[dict[str, Any], Path], dict[str, Any]]] = {
     "thruster": with_curve,
     "hull": with_mesh,
+    "collider": with_vertices,
+    "ground": with_heights,
 }
 """By a table's `type`, or its name if it has none: what reads the files that it names."""
 

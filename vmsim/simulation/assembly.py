@@ -15,6 +15,7 @@ from vmsim.coupling.object_member import ObjectMember
 from vmsim.coupling.sampler import Sampler
 from vmsim.coupling.vehicle_member import VehicleMember
 from vmsim.coupling.wiring import Signal, wire
+from vmsim.simulation.contacts import with_contact
 from vmsim.simulation.craft import crafts_of, model_of
 from vmsim.simulation.grid import Grid, Point
 from vmsim.simulation.integrate import History, integrate_together
@@ -95,7 +96,7 @@ def assemble(
             cell = scenario.noise.step or min(steps)
             noise = Brownian(scenario.noise.seed, tuple(dict(needed).items()), cell, team.run.step)
         groups.append(Group(own, tuple(s for s in signals if _touches(s, own)), noise))
-    return Assembly(whole, tuple(groups), tuple(teams))
+    return Assembly(*with_contact(scenario, whole, groups, teams), tuple(teams))
 
 
 def _members(scenario: Scenario, kinds: Mapping[str, type[VehicleMember]]) -> list[AbstractMember]:

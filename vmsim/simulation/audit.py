@@ -15,6 +15,7 @@ from vmsim.dynamics.snapshot import take_snapshot
 from vmsim.errors import InputError, Problem, suggest
 from vmsim.simulation.assembly import assemble
 from vmsim.simulation.bookkeeper import Bookkeeper, Entry
+from vmsim.simulation.contacts import refuse_rigid
 from vmsim.simulation.craft import crafts_of
 from vmsim.simulation.failures import Verdict, judge, raise_if_failed
 from vmsim.simulation.scenario import Scenario
@@ -86,6 +87,7 @@ def audit(scenario: Scenario, *, vehicle: str = MAIN) -> Audit:
     `vehicle` names one of its objects, in place of its own.
     """
     check_ready(scenario)
+    refuse_rigid(scenario, "the audit")
     if vehicle not in (names := list(crafts_of(scenario))):
         reason = f"names no vehicle. {suggest(vehicle, names, 'Vehicles here')}"
         raise InputError(Problem("vehicle", reason, vehicle))

@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from vmsim.contact.ground import Ground
+from vmsim.contact.materials import Contact
 from vmsim.coupling.blame import read_problems
 from vmsim.coupling.controller import AbstractController
 from vmsim.coupling.object import AbstractObject
@@ -19,6 +21,7 @@ from vmsim.environment.orbit import Orbit
 from vmsim.errors import InputError, Problem, suggest
 from vmsim.fluids.checks import immersion_problems, surrounding_problems
 from vmsim.maths.tracing import is_traced
+from vmsim.simulation.contacts import contact_problems
 from vmsim.simulation.craft import Vehicle, crafts_of
 from vmsim.simulation.links import link_problems, team_problems
 from vmsim.simulation.noise import Noise
@@ -46,6 +49,7 @@ def check(scenario: Any) -> None:
         _refuse(immersion_problems(craft, scenario), prefix)
     for stage in (_name_problems, _member_problems, link_problems, team_problems):
         _refuse(stage(scenario))
+    _refuse(contact_problems(scenario))
 
 
 def _refuse(found: Iterable[Problem], prefix: str = "") -> None:
@@ -58,6 +62,8 @@ def _type_problems(scenario: Any) -> Iterator[Problem]:
         ("run", scenario.run, Run, "a vmsim.Run"),
         ("gravity", scenario.gravity, AbstractGravity | None, "a gravity field, or None"),
         ("noise", scenario.noise, Noise | None, "a vmsim.Noise, or None"),
+        ("ground", scenario.ground, Ground | None, "a vmsim.Ground, or None"),
+        ("contact", scenario.contact, Contact | None, "a vmsim.Contact, or None"),
         *(
             (f"controllers.{name}", part, AbstractController, "a controller")
             for name, part in scenario.controllers.items()
@@ -92,6 +98,8 @@ def _wrong_types(*expected: tuple[str, Any, Any, str]) -> Iterator[Problem]:
 
 def _name_problems(scenario: Any) -> Iterator[Problem]:
     taken = {} if scenario.noise is None else {"noise": "the table [noise]"}
+    for name in () if scenario.contact is None else scenario.contact.pairs:
+        yield from _unusable(f"contact.pairs.{name}", "pair" if name in _RESERVED else name)
     for group in GROUPS:
         for name in getattr(scenario, group):
             place = f"{group}.{name}"

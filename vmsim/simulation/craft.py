@@ -15,7 +15,7 @@ from vmsim.parameters import fields
 from vmsim.parameters.frozen import Frozen
 from vmsim.parameters.specs import Nested
 
-SURROUNDINGS: tuple[str, ...] = ("water", "air", "home")
+SURROUNDINGS: tuple[str, ...] = ("water", "air", "home", "ground", "contact")
 """A scenario's tables, besides gravity, that all of its vehicles share."""
 
 

@@ -11,6 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from vmsim.coupling.fault import Fault
 from vmsim.errors import SimulationError
 from vmsim.maths.tracing import is_traced
 from vmsim.simulation.assembly import Assembly
@@ -41,6 +42,8 @@ class Verdict(eqx.Module):
     parts: tuple[tuple[str, int], ...] = eqx.field(static=True)
     """The place of each rate's part, and its team."""
     results: tuple[str, ...] = eqx.field(static=True)
+    faults: tuple[Fault, ...] = ()
+    """What the members hold against the run. The last that applies sets the status."""
 
 
 def judge(
@@ -74,7 +77,16 @@ def judge(
     status = jnp.where(too_long.any(), Status.STEP_TOO_LONG, status)
     since = {text: jnp.where(on, times, jnp.inf).min() for text, on in (cautions or {}).items()}
     reached = jax.lax.stop_gradient(reached[culprit])
-    return Verdict(status, reached, rates, spoiled, since, culprit, assembly.teams, parts, names)
+    faults = tuple(
+        fault
+        for group, history in zip(assembly.groups, histories, strict=True)
+        for member, held in zip(group.members, history.end.held.members, strict=True)
+        for fault in member.faults(held)
+    )
+    for fault in faults:
+        status = jnp.where(fault.applies, Status[fault.status], status)
+    teams = assembly.teams
+    return Verdict(status, reached, rates, spoiled, since, culprit, teams, parts, names, faults)
 
 
 def _fastest_rates(assembly: Assembly) -> tuple[tuple[tuple[str, int], ...], Array]:
@@ -123,6 +135,8 @@ def warnings_of(verdict: Verdict) -> list[str]:
 
 def explain(verdict: Verdict) -> str:
     """Why a run failed, and the remedy."""
+    if faults := [fault for fault in verdict.faults if fault.applies]:
+        return faults[-1].message()
     status, (_, run, table) = int(verdict.status), verdict.teams[int(verdict.culprit)]
     after = f"after t = {float(verdict.reached):g} s"
     if status == Status.STEP_TOO_LONG:

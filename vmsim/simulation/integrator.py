@@ -16,10 +16,11 @@ from jax import Array
 from jax.flatten_util import ravel_pytree
 
 from vmsim.dynamics.system import AbstractSystem
+from vmsim.maths.branching import when
 from vmsim.maths.vectors import select
 from vmsim.simulation.events import Plan, plan_ahead, share_before_crossing
 from vmsim.simulation.grid import Point
-from vmsim.simulation.loops import Loop, repeat, when
+from vmsim.simulation.loops import Loop, repeat
 from vmsim.simulation.noise import NoiseTerm
 from vmsim.simulation.run import Run
 from vmsim.simulation.status import Status

@@ -30,15 +30,6 @@ class Loop(NamedTuple):
     """How many turns reverse mode keeps at a time. A longer loop is run again for each block."""
 
 
-def when(predicate: Any, function: Callable[[T], T], value: T) -> T:
-    """`function(value)` if the predicate holds in any run of a batch, else `value`.
-
-    Under `vmap` a plain `cond` does both branches. This one stays a branch, so `function` must
-    leave alone the runs for which the predicate is false.
-    """
-    return jax.lax.cond(eqxi.unvmap_any(predicate), function, lambda same: same, value)
-
-
 def repeat(loop: Loop, inputs: Any, value: T) -> T:
     """Take turns until every run of a batch has finished."""
     return _repeat(inputs, value, loop=loop)

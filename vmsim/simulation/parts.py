@@ -9,6 +9,7 @@ from vmsim.simulation.craft import SURROUNDINGS, Vehicle
 CRAFT_TABLES = ("hub", "orbit", "initial")
 TABLES = ("run", "gravity", *SURROUNDINGS, *CRAFT_TABLES, "noise")
 GROUPS = ("effectors", "controllers", "objects")
+PAIRS = "contact.pairs."
 
 
 def parts_of(scenario: Any) -> dict[str, Any]:
@@ -17,6 +18,8 @@ def parts_of(scenario: Any) -> dict[str, Any]:
         parts[name] = part
         if isinstance(part, Vehicle):
             parts |= {f"{name}.{key}": inner for key, inner in _own(part, CRAFT_TABLES).items()}
+    if scenario.contact is not None:
+        parts |= {PAIRS + name: pair for name, pair in scenario.contact.pairs.items()}
     return parts | {**scenario.controllers}
 
 
@@ -29,6 +32,9 @@ def from_parts(scenario: Any, parts: Mapping[str, Any]) -> dict[str, Any]:
             tables = {key: parts.get(f"{name}.{key}") for key in CRAFT_TABLES}
             effectors = Frozen({key: parts[f"{name}.{key}"] for key in part.effectors})
             arguments["objects"][name] = part.replace_unchecked(**tables, effectors=effectors)
+    if scenario.contact is not None:
+        pairs = Frozen({name: parts[PAIRS + name] for name in scenario.contact.pairs})
+        arguments["contact"] = parts["contact"].replace_unchecked(pairs=pairs)
     return arguments
 
 

@@ -32,7 +32,8 @@ def own_specs(part: AbstractComponent) -> dict[str, Spec]:
 def resolve(parts: Mapping[str, AbstractComponent], path: str) -> Address:
     text = path.strip() if isinstance(path, str) else ""
     words = (text if text.partition(".")[0] in parts else _TABLE.sub("", text)).split(".")
-    count = 2 if ".".join(words[:2]) in parts else 1  # Another vehicle's parts have two words.
+    # Another vehicle's parts have two words, and a pair of materials has three.
+    count = next((count for count in (3, 2) if ".".join(words[:count]) in parts), 1)
     part, match = ".".join(words[:count]), _FIELD.fullmatch(".".join(words[count:]))
     if not match or part not in parts or match[1] not in own_specs(parts[part]):
         known = [f"{name}.{field}" for name, other in parts.items() for field in own_specs(other)]

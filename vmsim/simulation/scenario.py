@@ -6,6 +6,8 @@ from typing import Any
 import equinox as eqx
 import numpy as np
 
+from vmsim.contact.ground import Ground
+from vmsim.contact.materials import Contact
 from vmsim.coupling.controller import AbstractController
 from vmsim.coupling.object import AbstractObject
 from vmsim.coupling.vehicle_member import MAIN
@@ -42,6 +44,8 @@ class Scenario(Viewable, eqx.Module):
     water: Water | None
     air: Air | None
     home: Home | None
+    ground: Ground | None
+    contact: Contact | None
     orbit: Orbit | None
     effectors: Mapping[str, AbstractEffector]
     controllers: Mapping[str, AbstractController]
@@ -60,6 +64,8 @@ class Scenario(Viewable, eqx.Module):
         water: Water | None = None,
         air: Air | None = None,
         home: Home | None = None,
+        ground: Ground | None = None,
+        contact: Contact | None = None,
         orbit: Orbit | None = None,
         effectors: Mapping[str, AbstractEffector] | None = None,
         controllers: Mapping[str, AbstractController] | None = None,
@@ -69,6 +75,7 @@ class Scenario(Viewable, eqx.Module):
     ) -> None:
         self.run, self.hub, self.gravity, self.orbit = run, hub, gravity, orbit
         self.water, self.air, self.home = water, air, home
+        self.ground, self.contact = ground, contact
         self.initial = Initial() if initial is None and hub is not None else initial
         self.effectors, self.controllers, self.objects = (
             Frozen(_by_name(*pair))

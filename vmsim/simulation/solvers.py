@@ -10,6 +10,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from vmsim.simulation.semi_implicit import SemiImplicitEuler
+
 
 class AbstractChainedRungeKutta(diffrax.AbstractStratonovichSolver):
     """An explicit method in which each stage uses the previous one alone.
@@ -66,6 +68,7 @@ class Rk4(AbstractChainedRungeKutta):
 
 SOLVERS: dict[str, Callable[[], diffrax.AbstractSolver]] = {
     "euler": diffrax.Euler,
+    "semi_implicit_euler": SemiImplicitEuler,
     "rk2": Rk2,
     "rk4": Rk4,
     "tsit5": diffrax.Tsit5,

@@ -19,3 +19,5 @@ class Status(enum.IntEnum):
     """A stored sweep has not got to it yet."""
     OUTPUT_FAILED = 6
     """A sweep's output function raised an error on this run."""
+    STARTS_INSIDE = 8
+    """A collider starts deep inside the ground or another collider."""

@@ -12,6 +12,7 @@ import jax.numpy as jnp
 from jax import Array
 from jax.flatten_util import ravel_pytree
 
+from vmsim.contact.member import ContactMember
 from vmsim.coupling.group import Group, GroupHeld
 from vmsim.coupling.object_member import ObjectMember
 from vmsim.coupling.rules import least_squares
@@ -43,6 +44,8 @@ def project(
             named |= _pick(member, _reduced(member, time, own, holding, moved, minimal))
         elif isinstance(member, ObjectMember):
             named |= _of_object(member, own, holding, moved, shift)
+        elif isinstance(member, ContactMember):
+            named |= member.coordinates(moved)
     return named
 
 
@@ -55,6 +58,8 @@ def embed(group: Group, at: tuple[Any, ...], named: Named, minimal: bool) -> tup
         elif isinstance(member, ObjectMember):
             change = {key: named[f"{member.name}.{key}"] for key in own}
             changes.append(member.moving(change, own, holding))
+        elif isinstance(member, ContactMember):
+            changes.append(member.change(named, own))
         else:
             changes.append(own)
     return tuple(changes)

@@ -52,8 +52,13 @@ def unrepresentable(scenario: Scenario) -> Iterator[Problem]:
     if scenario.hub.fixed and not jointed:
         reason = "leaves nothing that moves, which MJX cannot run. Free the hub, or add a joint."
         yield Problem("hub.fixed", reason, True)
+    if scenario.run.solver == "semi_implicit_euler":
+        reason = 'steps vmsim\'s own states, so the MJX twin cannot share it. Use "rk4".'
+        yield Problem("run.solver", reason, scenario.run.solver)
     for name, effector in scenario.effectors.items():
         place, kind = f"effectors.{name}", type(effector)
+        if getattr(effector, "is_limited", False):
+            yield Problem(place, f"has a limit, {_CANNOT}")
         if kind not in _KNOWN:
             yield Problem(place, f"is a {kind.__name__}, {_CANNOT}")
         for key in _UNKNOWN_KEYS.get(kind, ()):

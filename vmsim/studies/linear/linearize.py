@@ -14,6 +14,7 @@ from vmsim.effectors.sensors import AbstractSensor
 from vmsim.errors import InputError, Problem
 from vmsim.parameters.entries import entry_paths
 from vmsim.parameters.specs import Choice, Number, read_argument
+from vmsim.simulation.contacts import refuse_rigid
 from vmsim.simulation.noise import Noise
 from vmsim.simulation.paths import resolve
 from vmsim.simulation.restart import start, step
@@ -46,6 +47,7 @@ def linearize(
         loop: "closed" includes the sampled controllers, and "open" freezes their commands.
     """
     check_plain(scenario)
+    refuse_rigid(scenario, "a linear model")
     time = read_argument("time", time, Number(unit="s", at_least=0, at_most=scenario.run.duration))
     is_open = read_argument("loop", loop, Choice(options=("closed", "open"))) == "open"
     paths, chosen = _input_paths(scenario, inputs)

@@ -1,0 +1,90 @@
+"""Sequential impulses: each point in turn takes the impulse that it needs, within its cone."""
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from vmsim.maths.vectors import apply, apply_transpose, divide, dot, norm, outer, product
+
+
+class Constraints(NamedTuple):
+    """A row for each point."""
+
+    normal: Array
+    jacobian: Array
+    """Its velocity per unit of each speed."""
+    response: Array
+    """The change of the speeds per unit of its impulse."""
+    coupling: Array
+    """The change of its velocity per unit of its normal impulse."""
+    normal_mass: Array
+    sliding_mass: Array
+    """One number for all directions, so that friction ends up exactly against the slip."""
+
+    @classmethod
+    def of(cls, normal: Array, jacobian: Array, response: Array) -> "Constraints":
+        own = dot(jacobian[:, :, None], response[:, None])
+        coupling, across = apply(own, normal), np.eye(3) - outer(normal, normal)
+        sliding, floor = product(product(across, own), across), 1e-12 * _trace(own)
+
+        def inverse(numerator: Any, denominator: Array, size: Array) -> Array:
+            """A body on a joint may be unable to move in some direction."""
+            return divide(numerator, jnp.where(size > floor, denominator, 0.0))
+
+        normal_mass = inverse(1.0, dot(coupling, normal), dot(coupling, normal))
+        sliding_mass = inverse(_trace(sliding), (sliding**2).sum((1, 2)), _trace(sliding))
+        return cls(normal, jacobian, response, coupling, normal_mass, sliding_mass)
+
+    def velocities(self, speeds: Array) -> Array:
+        return apply(self.jacobian, speeds)
+
+    def loads(self, impulses: Array) -> Array:
+        return apply_transpose(self.jacobian, impulses).sum(0)
+
+    def change(self, impulses: Array) -> Array:
+        return apply_transpose(self.response, impulses).sum(0)
+
+
+def solve_impulses(
+    rows: Constraints, speeds: Array, first: Array, least: Array, friction: Any, passes: int
+) -> tuple[Array, Array]:
+    """The impulses with which no point opens slower than `least`, and the speeds after them.
+
+    `speeds` already include the `first` guess. With a `friction` of None there is none.
+    """
+
+    def at_point(speeds: Array, row: Any) -> tuple[Array, Array]:
+        own, before, least, friction = row
+        velocity, pressed = apply(own.jacobian, speeds), dot(before, own.normal)
+        wanted = pressed + own.normal_mass * (least - dot(velocity, own.normal))
+        pressure = jnp.where(wanted > 0, wanted, 0.0)
+        after = pressure * own.normal
+        if friction is not None:
+            trial = before - own.sliding_mass * (velocity + own.coupling * (pressure - pressed))
+            trial -= dot(trial, own.normal) * own.normal
+            length, most = norm(trial), friction * pressure
+            after += trial * jnp.where(length >= most, divide(most, length), 1.0)
+        return speeds + apply_transpose(own.response, after - before), after
+
+    def one_pass(carry: tuple[Array, Array], _: None) -> tuple[tuple[Array, Array], None]:
+        return jax.lax.scan(at_point, carry[0], (rows, carry[1], least, friction)), None
+
+    return jax.lax.scan(one_pass, (speeds, first), length=passes)[0][::-1]
+
+
+def without_gain(rows: Constraints, speeds: Array, impulses: Array) -> Array:
+    """The impulses, scaled down if they would add energy.
+
+    Newton's law of restitution can do that, where friction reverses the slip of an eccentric
+    impact, or where points with different restitutions strike at once.
+    """
+    loads = rows.loads(impulses)
+    taken, given = -dot(loads, speeds), dot(loads, rows.change(impulses)) / 2
+    return impulses * jnp.where(given > taken, jnp.maximum(divide(taken, given), 0.0), 1.0)
+
+
+def _trace(matrices: Array) -> Array:
+    return (matrices * np.eye(3)).sum((1, 2))

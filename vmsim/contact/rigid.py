@@ -1,0 +1,173 @@
+"""One step with rigid contact: impacts, then the forces that keep gaps closed, then drift."""
+
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from vmsim.contact.group import ContactGroup, pressed, vehicles_in, whole_mobility, whole_pose
+from vmsim.contact.impulses import Constraints, solve_impulses, without_gain
+from vmsim.contact.member import PARTED, ContactMember, ContactState
+from vmsim.contact.scene import Points, Scene, joined
+from vmsim.coupling.group import GroupHeld, States
+from vmsim.coupling.semi_implicit import drifted, kicked, speeds_of, with_speeds
+from vmsim.dynamics.layout import take
+from vmsim.maths.branching import when
+from vmsim.maths.vectors import apply, divide, dot, norm, product, skew
+
+# As shares of a collider's size: a gap that is only rounding, and the overlap that is let be.
+_ROUNDING, _SLOP = 1e-10, 1e-5
+# The share of an overlap that one step removes.
+_CORRECTED = 0.2
+# Slower impacts, in m/s or rad/s, do not rebound.
+_SLOWEST_BOUNCE = 1e-3
+# An impact is rare, and has no earlier impulses to start from.
+_MORE_FOR_IMPACTS = 4
+# The speed at which a point that takes no part may close.
+_ANY_SPEED = -1e30
+
+
+def rigid_step(
+    group: ContactGroup, time: Array, length: Array, state: States, held: GroupHeld
+) -> States:
+    ((index, member),) = group.contacts().items()
+    scene, own, members = member.scene, state[index], group.members
+    pose = whole_pose(scene, members, time, state, held.members)
+    points = scene.points(pose)
+    responses, mobility = whole_mobility(scene, members, time, state, held.members)
+    rows = _constraints(scene, points, mobility)
+
+    def per_vehicle(impulses: Array) -> dict[int, Array]:
+        loads = take(rows.loads(impulses), tuple(np.argsort(scene.layout.port_order()).tolist()))
+        split = jnp.split(loads, np.cumsum([r.shape[1] for r in responses])[:-1])
+        return dict(zip(vehicles_in(scene, members), map(apply, responses, split), strict=True))
+
+    def pushed(state: States, impulses: Array) -> States:
+        changes = per_vehicle(impulses)
+        return tuple(
+            with_speeds(s, speeds_of(s) + changes[i]) if i in changes else s
+            for i, s in enumerate(state)
+        )
+
+    step = _Step(member, points, rows, own, length)
+    impact = step.impact(pose.speeds())
+    state = pushed(state, impact)
+
+    # The last step's forces act in this one too, so what is left to solve for is their change.
+    plain, held = pressed(group.plain(), index, points, state, held)
+    after = kicked(state, plain.derivative(time, state, held), length)
+    moving = list(state)
+    for i in vehicles_in(scene, members):
+        moving[i] = with_speeds(state[i], speeds_of(after[i]))
+    speeds = whole_pose(scene, members, time, moving, held.members).speeds()
+    extra, speeds = step.support(speeds, pose.speeds() + rows.change(impact))
+
+    gap = points.gap + length * dot(rows.velocities(speeds), points.normal)
+    shifts = per_vehicle(step.correction(gap))
+    after = list(drifted(group, state, pushed(after, extra), length, shifts))
+    after[index] = step.remembered(after[index], impact, extra, gap)
+    return tuple(after)
+
+
+class _Step:
+    """Only meetings that are touching take part. The others end the step if they close."""
+
+    def __init__(
+        self, member: ContactMember, points: Points, rows: Constraints, own: Any, length: Array
+    ) -> None:
+        self.member, self.points, self.rows, self.own, self.length = (
+            member,
+            points,
+            rows,
+            own,
+            length,
+        )
+        _, step, self.instant, self.passes = member.stepping
+        assert step is not None
+        self.step, self.is_long = step, length > self.instant
+        self.surfaces, self.active = take(
+            (member.surfaces, own.touching > 0.5), member.scene.owners
+        )
+        room = points.gap - _ROUNDING * self.surfaces.size
+        arriving = -jnp.where(room > 0, room, 0.0) / jnp.maximum(length, self.instant)
+        self.least = jnp.where(self.active, arriving, _ANY_SPEED)
+        """The opening speed at which each gap just closes within the step."""
+
+    def impact(self, speeds: Array) -> Array:
+        points, rows, opening = self.points, self.rows, self.points.opening()
+        # What the last step left of a speed that it was holding back is no impact.
+        held_back = divide(dot(self.own.memory, points.normal) * self.step, rows.normal_mass)
+        strikes = (opening < self.least) & (-opening > _SLOWEST_BOUNCE + 2 * held_back)
+        # Gaps that close at one instant switch one by one, and strike together after the last.
+        waits = ~self.active & (points.gap < -opening * self.instant)
+        happens = strikes.any() & (self.is_long | ~waits.any())
+        restitution = self.surfaces.restitution
+        bounces = strikes & ((restitution > 0) | (self.least == 0))
+        least = jnp.where(bounces, -restitution * opening, self.least)
+        friction = self.surfaces.friction.at(norm(points.sliding()))
+
+        def strike(none: Array) -> Array:
+            passes = _MORE_FOR_IMPACTS * self.passes
+            impulses, _ = solve_impulses(rows, speeds, none, least, friction, passes)
+            return jnp.where(happens, without_gain(rows, speeds, impulses), none)
+
+        return when(happens, strike, jnp.zeros_like(points.normal))
+
+    def support(self, speeds: Array, before: Array) -> tuple[Array, Array]:
+        """The impulses beyond those of the last step's forces, and the speeds after them."""
+        sliding = self.points._replace(velocity=self.rows.velocities(before)).sliding()
+        friction, first = self.surfaces.friction.at(norm(sliding)), self.length * self.own.memory
+        happens = self.is_long & self.active.any()
+
+        def hold(unchanged: tuple[Array, Array]) -> tuple[Array, Array]:
+            total, after = solve_impulses(
+                self.rows, speeds, first, self.least, friction, self.passes
+            )
+            return jnp.where(happens, total - first, 0.0), jnp.where(happens, after, speeds)
+
+        return when(happens, hold, (jnp.zeros_like(first), speeds))
+
+    def correction(self, gap: Array) -> Array:
+        """Impulses that move the bodies out of each other, and leave their speeds alone."""
+        excess = -gap - _SLOP * self.surfaces.size
+        least = jnp.where(self.active, jnp.where(excess > 0, _CORRECTED, 1.0) * excess, _ANY_SPEED)
+        happens, rest = self.is_long & (least > 0).any(), jnp.zeros(self.rows.jacobian.shape[2])
+
+        def push(none: Array) -> Array:
+            shift, _ = solve_impulses(self.rows, rest, none, least, None, self.passes)
+            return jnp.where(happens, shift, none)
+
+        return when(happens, push, jnp.zeros_like(self.points.normal))
+
+    def remembered(self, own: ContactState, impact: Array, extra: Array, gap: Array) -> Any:
+        scene, margin = self.member.scene, PARTED * self.member.surfaces.size
+        parted = self.is_long & (scene.worst(gap, gap) > margin) & (self.points.distance > margin)
+        # A step that a switch has cut short says little about the force.
+        force = own.memory + extra / jnp.maximum(self.length, self.step / 2)
+        pressing = ~take(parted, scene.owners) & (dot(force, self.points.normal) > 0)
+        impulse = own.impulse
+        if scene.layout.meetings:
+            impulse += scene.on_colliders(impact + extra, -impact - extra)
+        touching = jnp.where(parted, 0.0, own.touching)
+        return ContactState(jnp.where(pressing[:, None], force, 0.0), impulse, touching)
+
+
+def _constraints(scene: Scene, points: Points, mobility: Array) -> Constraints:
+    count, size, found = scene.layout.body_count(), len(mobility), []
+    if scene.layout.meetings:
+        blocks = jnp.pad(mobility[: 6 * count].reshape(count, 6, size), ((0, 1), (0, 0), (0, 0)))
+        jacobian: Any = 0.0
+        response: Any = 0.0
+        for side, bodies in enumerate(scene.bodies()):
+            if min(bodies) < count:
+                turning = -skew(points.arms[:, side])
+                along = jnp.broadcast_to(np.eye(3), turning.shape)
+                own = (-1) ** side * jnp.concatenate([along, turning], 2)
+                marks = np.equal.outer(bodies, np.arange(count))[:, None, :, None]
+                jacobian += jnp.where(marks, own[:, :, None], 0.0).reshape(-1, 3, 6 * count)
+                response += product(own, take(blocks, bodies))
+        found.append((jnp.pad(jacobian, ((0, 0), (0, 0), (0, size - 6 * count))), response))
+    x = np.eye(3)[:, :1]
+    found.append((x * np.eye(size)[6 * count :, None], x * mobility[6 * count :, None]))
+    return Constraints.of(points.normal, *joined(found))

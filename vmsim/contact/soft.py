@@ -1,0 +1,130 @@
+"""Soft contact: forces from overlap, with constants that suit the masses and the step."""
+
+from typing import Any, NamedTuple
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from vmsim.contact.laws import Friction, damping_for, grip, hunt_crossley, power
+from vmsim.contact.ports import Pose
+from vmsim.contact.scene import Points, Scene
+from vmsim.dynamics.layout import take
+from vmsim.maths.vectors import divide, dot, skew
+
+# The default frequency: times the step, and in rad/s for adaptive steps.
+RESOLVED, ADAPTIVE_FREQUENCY = 0.2, 500.0
+# Dampers that are derived, not given, stay within this many times sqrt(stiffness * mass).
+_OVERDAMPED = 5.0
+_SLOWEST_IMPACT = 1e-3
+
+
+class Surfaces(NamedTuple):
+    """For each meeting or joint. A stiffness or a damping that is left out is negative."""
+
+    friction: Friction
+    restitution: Any
+    stiffness: Any
+    damping: Any
+    exponent: Any
+    size: Any
+    """The length by which its gap counts as small."""
+
+
+class Springs(eqx.Module):
+    """For each meeting or joint, the constants of each of its points."""
+
+    surfaces: Surfaces
+    mass: Array
+    """What one point has to move, at the least."""
+    stiffness: Array
+    exponent: Array
+    rest_depth: Array
+    loss: Array
+    """The damping times the speed of impact."""
+    shear_stiffness: Array
+    lag: Array
+    fastest: float = eqx.field(static=True)
+    """The rate of damping that the step can follow."""
+
+    def __init__(
+        self, surfaces: Surfaces, masses: Array, weight: Array, frequency: Any, fastest: float
+    ) -> None:
+        self.surfaces, self.mass, self.fastest = surfaces, masses[:, 0], fastest
+        given = surfaces.stiffness > 0
+        self.stiffness = jnp.where(given, surfaces.stiffness, self.mass * frequency**2)
+        self.exponent = jnp.where(given, surfaces.exponent, 1.0)
+        self.rest_depth = power(weight / self.stiffness, 1 / self.exponent)
+        self.loss = damping_for(surfaces.restitution)
+        rate = self._frequency(jnp.maximum(self.rest_depth, 1e-3 * surfaces.size))
+        self.shear_stiffness = masses[:, 1] * rate**2
+        self.lag = jnp.minimum(_OVERDAMPED * rate, fastest) / rate**2
+
+    def forces(self, points: Points, shear: Array, impact: Array) -> tuple[Array, Array, Array]:
+        """With a row for each point: its force, the rate of its shear, and its speed of slip."""
+        depth, derived = -points.gap, self.surfaces.damping < 0
+        root = jnp.where(self.exponent == 1, depth > 0, _root(depth))
+        secant = self.stiffness * root
+        rate = _OVERDAMPED * _root(self.exponent * secant / self.mass)
+        most = jnp.where(derived, self.mass * jnp.minimum(rate, self.fastest), 1e100)
+        from_restitution = self.loss / jnp.maximum(impact, _SLOWEST_IMPACT)
+        damping = jnp.where(derived, from_restitution, self.surfaces.damping)
+        pressure = hunt_crossley(secant * depth, -points.opening(), damping, most)
+        in_plane = shear - dot(shear, points.normal)[:, None] * points.normal
+        load = pressure / self.shear_stiffness
+        stretch, slip = grip(in_plane, points.sliding(), load, self.surfaces.friction, self.lag)
+        force = pressure[:, None] * points.normal + self.shear_stiffness[:, None] * stretch
+        return points.share[:, None] * force, -(stretch + shear) / self.lag[:, None], slip
+
+    def ringing(self, impact: Array) -> Array:
+        """The rate, in 1/s, that a step has to follow in an impact at this speed and after it."""
+        order, damping = self.exponent + 1, jnp.maximum(self.surfaces.damping, 0.0)
+        energy = self.mass * impact**2 / (2 + damping * impact)
+        depth = jnp.maximum(power(order * energy / self.stiffness, 1 / order), self.rest_depth)
+        damped = self.stiffness * power(depth, self.exponent) * damping / self.mass
+        return jnp.maximum(
+            self._frequency(jnp.maximum(depth, 1e-3 * self.surfaces.size)), damped / 2
+        )
+
+    def _frequency(self, depth: Array) -> Array:
+        return jnp.sqrt(self.exponent * self.stiffness * depth ** (self.exponent - 1) / self.mass)
+
+
+def point_masses(scene: Scene, pose: Pose, mobility: Array) -> Array:
+    """For each meeting or joint, the mass for one point along the normal, and across it.
+
+    Springs of these masses times a frequency squared, on all points at once, ring no faster than
+    about that frequency. That is Gershgorin's bound, with a block for each collider.
+    """
+    layout, inverses = scene.layout, []
+    count = 6 * layout.body_count()
+    if layout.meetings:
+        each = jax.vmap(_levers)
+        own = [each(*p, take(pose.position, tuple(layout.bodies[i] for i in kind)))
+               for p, kind in zip(scene.placed(pose), layout.kinds, strict=True)]  # fmt: skip
+        levers, bodies = scene.by_collider(own), np.array(layout.bodies)
+        blocks = mobility[:count, :count].reshape(-1, 6, count // 6, 6)[bodies][:, :, bodies]
+        blocks = jnp.einsum("anij,ajbk,bnlk->abnil", levers, blocks, levers)
+        square = blocks @ jnp.swapaxes(blocks, -1, -2)
+        norms = power(((square @ square) ** 2).sum((-1, -2)), 1 / 8)
+        by_collider = jnp.pad(norms.sum(1), ((0, 1), (0, 0)))
+        first, second = (take(by_collider, side) for side in layout.sides())
+        inverses.append(first + second)
+    # A joint at its limit may carry a collider that is pressed as well.
+    inverses.append(2 * jnp.diagonal(mobility)[count:, None] * np.ones(2))
+    inverse = jnp.concatenate(inverses)
+    return jnp.where(inverse > 0, divide(1.0, inverse), 1.0)
+
+
+def _levers(shape: Any, position: Array, rotation: Array, origin: Array) -> Array:
+    """From its body's speeds to those of a shape's points: along the normals, and across them."""
+    squares = dot(shape.core, shape.core) - shape.core**2 + jnp.array([[0.0], [shape.rounding**2]])
+    moving = jnp.concatenate([np.eye(3), -skew(position - origin)], 1)
+    turning = jnp.pad(_root(squares)[:, :, None] * rotation.T, ((0, 0), (0, 0), (3, 0)))
+    return shape.support() ** 0.5 * jnp.concatenate([jnp.stack([moving] * 2), turning], 1)
+
+
+def _root(value: Array) -> Array:
+    return jnp.where(value > 0, jnp.sqrt(jnp.where(value > 0, value, 1.0)), 0.0)
