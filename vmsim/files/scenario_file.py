@@ -107,7 +107,7 @@ def to_toml(scenario: Scenario, types: Types | None = None) -> str:
 
 
 def _type_of(table: Any) -> str:
-    return str(table.get("type")).strip().lower() if isinstance(table, dict) else ""
+    return str(table.get("type", "")).strip().lower() if isinstance(table, dict) else ""
 
 
 def _with_files(place: str, table: Any, folder: Path) -> Any:
