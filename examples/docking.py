@@ -69,7 +69,9 @@ def main(folder: Path = Path()) -> tuple[vm.Trajectory, np.ndarray]:
     figure.savefig(folder / "docking.png", dpi=110)
     plt.close(figure)
     miss = 1000 * np.hypot(*tip[-1, 1:])
-    print(f"First touch at {run.events['tip.touchdown']:.3f} s. It ends {miss:.1f} mm off the axis.")
+    print(
+        f"First touch at {run.events['tip.touchdown']:.3f} s. It ends {miss:.1f} mm off the axis."
+    )
     return run, tip
 
 

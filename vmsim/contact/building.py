@@ -38,9 +38,10 @@ def contact_member(
     pose = whole_pose(scene, *start)
     points, surfaces, springs = scene.points(pose), _surfaces(scene, crafts, contact), None
     if contact.model == "soft":
+        inverse, ports, _ = whole_mobility(scene, *start)[1]
         springs = Springs(
             surfaces,
-            point_masses(scene, pose, whole_mobility(scene, *start)[1]),
+            point_masses(scene, pose, ports @ inverse @ ports.T),
             _weights(scene, *start),
             frequency if contact.frequency is None else contact.frequency,
             1e100 if stepping.step is None else 1 / stepping.step,

@@ -11,7 +11,8 @@ import numpy as np
 from jax import Array
 
 from vmsim.contact.member import ContactMember, ContactState, Seen
-from vmsim.contact.ports import Pose, holding, mobility, pose_of
+from vmsim.contact.mobility import Mobility, mobility_of
+from vmsim.contact.ports import Pose, holding, pose_of
 from vmsim.contact.scene import Points, Scene, joined
 from vmsim.coupling.group import Group, GroupHeld, States
 from vmsim.coupling.wiring import Values
@@ -52,12 +53,12 @@ def whole_pose(scene: Scene, members: Sequence[Any], time: Array, state: Any, he
 
 def whole_mobility(
     scene: Scene, members: Sequence[Any], time: Array, state: Any, held: Any
-) -> tuple[list[Array], Array]:
-    """Each vehicle's response to its own loads, and that of all the ports to all."""
+) -> tuple[list[Mobility], Mobility]:
+    """Each vehicle's, and that of all together."""
     pairs = zip(scene.layout.ports, vehicles_in(scene, members), strict=True)
-    found = [mobility(p, members[i].model, time, state[i], held[i]) for p, i in pairs]
-    order, matrix = scene.layout.port_order(), jax.scipy.linalg.block_diag(*(f[1] for f in found))
-    return [f[0] for f in found], take(take(matrix, order).T, order).T
+    found = [mobility_of(p, members[i].model, time, state[i], held[i]) for p, i in pairs]
+    inverse, ports = (jax.scipy.linalg.block_diag(*(one[k] for one in found)) for k in (0, 1))
+    return found, Mobility(inverse, take(ports, scene.layout.port_order()), None)
 
 
 def pressed(

@@ -1,13 +1,18 @@
 """Sequential impulses: each point in turn takes the impulse that it needs, within its cone."""
 
+from functools import partial
 from typing import Any, NamedTuple
 
+import equinox.internal as eqxi
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from vmsim.maths.vectors import apply, apply_transpose, divide, dot, norm, outer, product
+from vmsim.maths.vectors import apply, apply_transpose, divide, dot, norm, outer, product, select
+
+# The passes end once one changes the impulses by less than this share.
+_CONVERGED = 1e-7
 
 
 class Constraints(NamedTuple):
@@ -48,6 +53,7 @@ class Constraints(NamedTuple):
         return apply_transpose(self.response, impulses).sum(0)
 
 
+@partial(jax.custom_jvp, nondiff_argnums=(5,))
 def solve_impulses(
     rows: Constraints, speeds: Array, first: Array, least: Array, friction: Any, passes: int
 ) -> tuple[Array, Array]:
@@ -56,6 +62,28 @@ def solve_impulses(
     `speeds` already include the `first` guess. With a `friction` of None there is none.
     """
 
+    def one_more(carry: Any) -> Any:
+        count, wanted, before = carry
+        after = _one_pass(rows, least, friction, before)
+        moves = ((after[0] - before[0]) ** 2).sum() > _CONVERGED**2 * (after[0] ** 2).sum()
+        return count + 1, wanted & moves, select(wanted, after, before)
+
+    start = jnp.zeros((), int), jnp.array(True), (first, speeds)
+    return jax.lax.while_loop(lambda c: (c[0] < passes) & eqxi.unvmap_any(c[1]), one_more, start)[2]
+
+
+@solve_impulses.defjvp
+def _with_every_pass(passes: int, primals: Any, tangents: Any) -> Any:
+    """A guess may be right where its derivative is not, so this does not stop early."""
+
+    def solve(rows: Constraints, speeds: Array, first: Array, least: Array, friction: Any) -> Any:
+        again = partial(_one_pass, rows, least, friction)
+        return jax.lax.scan(lambda now, _: (again(now), None), (first, speeds), length=passes)[0]
+
+    return jax.jvp(solve, primals, tangents)
+
+
+def _one_pass(rows: Constraints, least: Array, friction: Any, now: Any) -> tuple[Array, Array]:
     def at_point(speeds: Array, row: Any) -> tuple[Array, Array]:
         own, before, least, friction = row
         velocity, pressed = apply(own.jacobian, speeds), dot(before, own.normal)
@@ -69,10 +97,8 @@ def solve_impulses(
             after += trial * jnp.where(length >= most, divide(most, length), 1.0)
         return speeds + apply_transpose(own.response, after - before), after
 
-    def one_pass(carry: tuple[Array, Array], _: None) -> tuple[tuple[Array, Array], None]:
-        return jax.lax.scan(at_point, carry[0], (rows, carry[1], least, friction)), None
-
-    return jax.lax.scan(one_pass, (speeds, first), length=passes)[0][::-1]
+    speeds, impulses = jax.lax.scan(at_point, now[1], (rows, now[0], least, friction))
+    return impulses, speeds
 
 
 def without_gain(rows: Constraints, speeds: Array, impulses: Array) -> Array:

@@ -73,7 +73,7 @@ class Contact(AbstractComponent):
         above=0,
     )
     iterations: int = fields.setting(
-        "", "Rigid model: passes over the contacts in each step", default=16, whole=True
+        "", "Rigid model: the most passes over the points in a step", default=16, whole=True
     )
     pairs: Any = fields.declare(Nested(meaning="As `[contact.pairs.NAME]`"), None)
 

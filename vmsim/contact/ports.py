@@ -1,7 +1,7 @@
 """A vehicle as contact sees it: the bodies that carry colliders, and the joints with limits.
 
-Its speeds there are, for each body, the inertial velocity of its origin and its inertial rate, and
-then each joint's rate. Its loads are the forces and torques that do work on those.
+Its port speeds are, for each body, the inertial velocity of its origin and its inertial rate, and
+then each joint's rate.
 """
 
 from collections.abc import Callable, Mapping
@@ -13,15 +13,11 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from vmsim.coupling.semi_implicit import speeds_of, with_speeds
-from vmsim.dynamics.back_substitution import Branch, about_hub
 from vmsim.dynamics.layout import take
 from vmsim.dynamics.model import Held, Model, VehicleState
-from vmsim.dynamics.motion import evaluate
 from vmsim.dynamics.snapshot import take_snapshot
-from vmsim.maths.rotations import rotation_matrix
 from vmsim.maths.tracing import pruned
-from vmsim.maths.vectors import apply, apply_transpose
+from vmsim.maths.vectors import apply
 
 
 class Ports(NamedTuple):
@@ -59,36 +55,11 @@ def pose_of(ports: Ports, model: Model, time: Array, state: VehicleState, held: 
     return pruned(find)
 
 
-@eqx.filter_jit
-def mobility(
-    ports: Ports, model: Model, time: Array, state: VehicleState, held: Held
-) -> tuple[Array, Array]:
-    """What a unit impulse of each load adds to all of the vehicle's speeds, and to its ports'.
-
-    It is the derivative of the back-substitution, so whatever has inertia there takes part.
-    """
-    count, dcm_NB = len(ports.mounts), rotation_matrix(state.attitude)
-    arms = apply_transpose(dcm_NB, pose_of(ports, model, time, state, held)[0] - state.position)
-
-    def respond(loads: Array) -> tuple[Array, Array]:
-        vectors = apply_transpose(dcm_NB, loads[: 6 * count].reshape(count, 2, 3))
-        wrenches = _by_stack(model, ports.mounts, about_hub(arms, vectors[:, 0], vectors[:, 1]))
-        efforts = _by_stack(model, ports.joints, loads[6 * count :, None])
-        extra = [
-            Branch(None, generalized=efforts.get(index), wrench=wrenches.get(index))
-            for index in range(len(model.stacks))
-        ]
-        change = speeds_of(evaluate(model, time, state, held, extra).rate)
-        return change, pose_of(ports, model, time, with_speeds(state, change), held).speeds()
-
-    return pruned(lambda: jax.jacfwd(respond)(jnp.zeros(6 * count + len(ports.joints))))
-
-
 def holding(model: Model, held: Held, names: tuple[str, ...], values: Mapping[str, Array]) -> Held:
     """The held values, with a new row of each of these for each named effector."""
     effectors = list(held.effectors)
     for key, rows in values.items():
-        for index, own in _by_stack(model, names, rows).items():
+        for index, own in by_stack(model, names, rows).items():
             effectors[index] = effectors[index] | {key: own}
     return held._replace(effectors=tuple(effectors))
 
@@ -101,7 +72,7 @@ def _rows(model: Model, names: tuple[str, ...], of_stack: Callable[[int], Any]) 
     return take(joined, tuple(map(order.index, names)))
 
 
-def _by_stack(model: Model, names: tuple[str, ...], values: Array) -> dict[int, Array]:
+def by_stack(model: Model, names: tuple[str, ...], values: Array) -> dict[int, Array]:
     """The opposite of `_rows`. Other members of the same stacks get zeros."""
     padded = jnp.concatenate([values, np.zeros((1, *values.shape[1:]))])
     return {

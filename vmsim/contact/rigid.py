@@ -9,12 +9,14 @@ from jax import Array
 from vmsim.contact.group import ContactGroup, pressed, vehicles_in, whole_mobility, whole_pose
 from vmsim.contact.impulses import Constraints, solve_impulses, without_gain
 from vmsim.contact.member import PARTED, ContactMember, ContactState
-from vmsim.contact.scene import Points, Scene, joined
+from vmsim.contact.mobility import Mobility
+from vmsim.contact.scene import Points, Scene
 from vmsim.coupling.group import GroupHeld, States
 from vmsim.coupling.semi_implicit import drifted, kicked, speeds_of, with_speeds
+from vmsim.dynamics.kinematics import plus
 from vmsim.dynamics.layout import take
 from vmsim.maths.branching import when
-from vmsim.maths.vectors import apply, divide, dot, norm, product, skew
+from vmsim.maths.vectors import divide, dot, norm, product, skew
 
 # As shares of a collider's size: a gap that is only rounding, and the overlap that is let be.
 _ROUNDING, _SLOP = 1e-10, 1e-5
@@ -32,16 +34,15 @@ def rigid_step(
     group: ContactGroup, time: Array, length: Array, state: States, held: GroupHeld
 ) -> States:
     ((index, member),) = group.contacts().items()
-    scene, own, members = member.scene, state[index], group.members
-    pose = whole_pose(scene, members, time, state, held.members)
-    points = scene.points(pose)
-    responses, mobility = whole_mobility(scene, members, time, state, held.members)
-    rows = _constraints(scene, points, mobility)
+    members: Any = group.members
+    scene, own = member.scene, state[index]
+    points = scene.points(whole_pose(scene, members, time, state, held.members))
+    each, together = whole_mobility(scene, members, time, state, held.members)
+    rows, indices = _constraints(scene, points, together), vehicles_in(scene, members)
 
     def per_vehicle(impulses: Array) -> dict[int, Array]:
-        loads = take(rows.loads(impulses), tuple(np.argsort(scene.layout.port_order()).tolist()))
-        split = jnp.split(loads, np.cumsum([r.shape[1] for r in responses])[:-1])
-        return dict(zip(vehicles_in(scene, members), map(apply, responses, split), strict=True))
+        loads = jnp.split(rows.loads(impulses), np.cumsum([len(m.inverse) for m in each])[:-1])
+        return dict(zip(indices, map(Mobility.change, each, loads), strict=True))
 
     def pushed(state: States, impulses: Array) -> States:
         changes = per_vehicle(impulses)
@@ -50,18 +51,22 @@ def rigid_step(
             for i, s in enumerate(state)
         )
 
-    step = _Step(member, points, rows, own, length)
-    impact = step.impact(pose.speeds())
+    def speeds_in(later: Any) -> Array:
+        """With the coordinates as they are at the step's start."""
+        found = []
+        for i, mobility, ports in zip(indices, each, scene.layout.ports, strict=True):
+            moving = with_speeds(state[i], speeds_of(later[i]))
+            found.append(mobility.speeds(ports, members[i].model, time, moving, held.members[i]))
+        return jnp.concatenate(found)
+
+    step, before = _Step(member, points, rows, own, length), speeds_in(state)
+    impact = step.impact(before)
     state = pushed(state, impact)
 
     # The last step's forces act in this one too, so what is left to solve for is their change.
     plain, held = pressed(group.plain(), index, points, state, held)
     after = kicked(state, plain.derivative(time, state, held), length)
-    moving = list(state)
-    for i in vehicles_in(scene, members):
-        moving[i] = with_speeds(state[i], speeds_of(after[i]))
-    speeds = whole_pose(scene, members, time, moving, held.members).speeds()
-    extra, speeds = step.support(speeds, pose.speeds() + rows.change(impact))
+    extra, speeds = step.support(speeds_in(after), before + rows.change(impact))
 
     gap = points.gap + length * dot(rows.velocities(speeds), points.normal)
     shifts = per_vehicle(step.correction(gap))
@@ -153,21 +158,17 @@ class _Step:
         return ContactState(jnp.where(pressing[:, None], force, 0.0), impulse, touching)
 
 
-def _constraints(scene: Scene, points: Points, mobility: Array) -> Constraints:
-    count, size, found = scene.layout.body_count(), len(mobility), []
+def _constraints(scene: Scene, points: Points, mobility: Mobility) -> Constraints:
+    count, size = scene.layout.body_count(), len(mobility.inverse)
+    twists, rates = jnp.split(mobility.ports, [6 * count])
+    jacobians = [np.eye(3)[:, :1] * rates[:, None]]
     if scene.layout.meetings:
-        blocks = jnp.pad(mobility[: 6 * count].reshape(count, 6, size), ((0, 1), (0, 0), (0, 0)))
-        jacobian: Any = 0.0
-        response: Any = 0.0
+        twists = jnp.pad(twists.reshape(count, 6, size), ((0, 1), (0, 0), (0, 0)))
+        sides = []
         for side, bodies in enumerate(scene.bodies()):
             if min(bodies) < count:
-                turning = -skew(points.arms[:, side])
-                along = jnp.broadcast_to(np.eye(3), turning.shape)
-                own = (-1) ** side * jnp.concatenate([along, turning], 2)
-                marks = np.equal.outer(bodies, np.arange(count))[:, None, :, None]
-                jacobian += jnp.where(marks, own[:, :, None], 0.0).reshape(-1, 3, 6 * count)
-                response += product(own, take(blocks, bodies))
-        found.append((jnp.pad(jacobian, ((0, 0), (0, 0), (0, size - 6 * count))), response))
-    x = np.eye(3)[:, :1]
-    found.append((x * np.eye(size)[6 * count :, None], x * mobility[6 * count :, None]))
-    return Constraints.of(points.normal, *joined(found))
+                moving, turning = jnp.split(take(twists, bodies), 2, 1)
+                sides.append((-1) ** side * (moving - product(skew(points.arms[:, side]), turning)))
+        jacobians.insert(0, plus(*sides))
+    jacobian = jnp.concatenate(jacobians)
+    return Constraints.of(points.normal, jacobian, product(jacobian, mobility.inverse))

@@ -33,11 +33,12 @@ class Evaluation(NamedTuple):
 def evaluate(
     model: Model, time: Array, state: VehicleState, held: Held, extra: list[Branch] | None = None
 ) -> Evaluation:
-    """`extra` are further loads on the stacks, by which a caller may differentiate."""
+    """`extra` are further loads on the hub and the stacks, by which a caller may differentiate."""
     snapshot = take_snapshot(model, time, state, held)
     snapshot, g_N, thrust_B, hub, branches = gather_loads(model, time, state.position, snapshot)
     dcm_NB, parts = snapshot.dcm_NB, snapshot.parts
-    branches = branches if extra is None else list(map(Branch.__add__, branches, extra))
+    if extra is not None:
+        hub, *branches = map(Branch.__add__, [hub, *branches], extra)
     liquid = liquid_rates(model, ((part.stack, part.now) for part in parts))
     flows = flow_loads(model, time, state, held, snapshot, liquid) if model.open_system else []
     clamped = None

@@ -1,0 +1,86 @@
+"""How a vehicle answers impulses: the derivative of its back-substitution by its loads.
+
+So whatever has inertia there takes part in an impact. Impulses are solved for in the vehicle's own
+speeds or in its ports', whichever are fewer, so that a vehicle with many effectors costs no more
+than in proportion.
+"""
+
+from typing import Any, NamedTuple
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from vmsim.contact.ports import Ports, by_stack, pose_of
+from vmsim.coupling.semi_implicit import speeds_of, with_speeds
+from vmsim.dynamics.back_substitution import Branch, about_hub
+from vmsim.dynamics.model import Held, Model, VehicleState
+from vmsim.dynamics.motion import evaluate
+from vmsim.maths.rotations import rotation_matrix
+from vmsim.maths.tracing import pruned
+from vmsim.maths.vectors import apply, apply_transpose
+
+Instant = tuple[Model, Array, VehicleState, Held]
+
+
+class Mobility(NamedTuple):
+    """In the chosen speeds."""
+
+    inverse: Array
+    """The inverse of the mass matrix."""
+    ports: Array
+    """The port speeds per unit of each."""
+    response: Any
+    """What a unit impulse along each adds to the vehicle's own speeds; None if it chose those."""
+
+    def speeds(self, ports: Ports, *instant: Any) -> Array:
+        return speeds_of(instant[2]) if self.response is None else pose_of(ports, *instant).speeds()
+
+    def change(self, impulse: Array) -> Array:
+        """Of the vehicle's own speeds."""
+        return apply(self.inverse if self.response is None else self.response, impulse)
+
+
+@eqx.filter_jit  # Vehicles of one structure are traced once.
+def mobility_of(ports: Ports, *instant: Any) -> Mobility:
+    model, time, state, held = instant
+    own, count = speeds_of(state), 6 * len(ports.mounts) + len(ports.joints)
+
+    def at_ports(speeds: Array) -> Array:
+        return pose_of(ports, model, time, with_speeds(state, speeds), held).speeds()
+
+    def respond(loads: Array) -> Array:
+        extra = (
+            _along_speeds(state, loads) if len(own) <= count else _at_ports(ports, instant, loads)
+        )
+        return speeds_of(evaluate(*instant, extra).rate)
+
+    def find() -> Mobility:
+        if len(own) <= count:
+            return Mobility(jax.jacfwd(respond)(0 * own), jax.jacfwd(at_ports)(own), None)
+        response = jax.jacfwd(respond)(jnp.zeros(count))
+        inverse = jax.vmap(lambda change: jax.jvp(at_ports, (own,), (change,))[1], 1, 1)(response)
+        return Mobility(inverse, jnp.eye(count), response)
+
+    return pruned(find)
+
+
+def _along_speeds(state: VehicleState, loads: Array) -> list[Branch]:
+    own = with_speeds(state, loads)
+    force_B = apply_transpose(rotation_matrix(state.attitude), own.velocity)
+    stacks = [Branch(None, generalized=u if u.size else None) for _, u, _ in own.effectors]
+    return [Branch(None, wrench=jnp.concatenate([force_B, own.omega])[None]), *stacks]
+
+
+def _at_ports(ports: Ports, instant: Instant, loads: Array) -> list[Branch]:
+    model, _, state, _ = instant
+    dcm_NB, count = rotation_matrix(state.attitude), len(ports.mounts)
+    arms = apply_transpose(dcm_NB, pose_of(ports, *instant).position - state.position)
+    vectors = apply_transpose(dcm_NB, loads[: 6 * count].reshape(count, 2, 3))
+    wrenches = by_stack(model, ports.mounts, about_hub(arms, vectors[:, 0], vectors[:, 1]))
+    efforts = by_stack(model, ports.joints, loads[6 * count :, np.newaxis])
+    indices = range(len(model.stacks))
+    stacks = [Branch(None, generalized=efforts.get(i), wrench=wrenches.get(i)) for i in indices]
+    return [Branch(None), *stacks]
