@@ -31,7 +31,7 @@ class ContactState(NamedTuple):
     impulse: Array
     """On each collider, since the start."""
     touching: Array
-    """1 or 0 for each meeting or joint. It is no held value, since a rigid step may clear it."""
+    """1 or 0 for each meeting or joint. It is no held value, since a rigid step may change it."""
 
 
 class ContactHeld(NamedTuple):
@@ -100,7 +100,10 @@ class ContactMember(AbstractMember):
         return self.seen.rates
 
     def schedule(self, time: Array, state: ContactState, held: ContactHeld) -> Array:
-        return jnp.zeros(0)
+        """A rigid step may close a gap by itself. The first time, a switch takes note of it."""
+        if self.springs is not None:
+            return jnp.zeros(0)
+        return jnp.where(self._unnoted(state, held).any(), time, jnp.inf)[None]
 
     def conditions(self, time: Array, state: ContactState, held: ContactHeld) -> Array:
         """A step ends where a gap closes, so no impact is jumped and its time has a derivative."""
@@ -114,8 +117,10 @@ class ContactMember(AbstractMember):
     def switch(
         self, due: Array, time: Array, state: ContactState, held: ContactHeld
     ) -> tuple[ContactState, ContactHeld]:
+        noted, due = jnp.split(due, [len(due) - len(state.touching)])
         touching = (state.touching > 0.5) ^ due
-        held = self._struck(due & touching, time, self.seen.opening, held)
+        rows = (due & touching) | (noted.any() & self._unnoted(state, held))
+        held = self._struck(rows, time, self.seen.opening, held)
         return state._replace(touching=touching.astype(float)), held
 
     def events(self, held: ContactHeld) -> dict[str, Array]:
@@ -192,6 +197,9 @@ class ContactMember(AbstractMember):
             for own, other, _ in pairs
         ]
         return [*faults, Fault.worst("STARTS_INSIDE", depth - allowed, texts, (depth,))]
+
+    def _unnoted(self, state: ContactState, held: ContactHeld) -> Array:
+        return (state.touching > 0.5) & (held.touchdown == jnp.inf)
 
     def _struck(self, rows: Array, time: Any, opening: Array, held: ContactHeld) -> ContactHeld:
         touchdown = jnp.where(rows & (held.touchdown == jnp.inf), time, held.touchdown)

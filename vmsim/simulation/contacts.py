@@ -14,6 +14,7 @@ from vmsim.contact.member import Stepping
 from vmsim.contact.pairing import limited_joints, meetings, pair_problems
 from vmsim.contact.soft import ADAPTIVE_FREQUENCY, RESOLVED
 from vmsim.coupling.group import Group
+from vmsim.coupling.sampler import Sampler
 from vmsim.errors import InputError, Problem
 from vmsim.simulation.craft import crafts_of
 from vmsim.simulation.links import Team, teams_of
@@ -87,8 +88,12 @@ def with_contact(
 
 
 def _joined_by(group: Group, members: Sequence[Any]) -> ContactGroup:
+    """They go before the controllers, whose ticks must end the group's schedule."""
+    place = sum(not isinstance(member, Sampler) for member in group.members)
     values = {field.name: getattr(group, field.name) for field in dataclasses.fields(Group)}
-    return ContactGroup(**values | {"members": (*group.members, *members)})
+    return ContactGroup(
+        **values | {"members": (*group.members[:place], *members, *group.members[place:])}
+    )
 
 
 def _settings(scenario: Any) -> Contact:

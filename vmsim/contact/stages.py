@@ -1,0 +1,120 @@
+"""The three solves of a rigid step, and what it leaves for the next."""
+
+import jax.numpy as jnp
+from jax import Array
+
+from vmsim.contact.impulses import Constraints, solve_impulses, without_gain
+from vmsim.contact.member import PARTED, ContactMember, ContactState
+from vmsim.contact.scene import Points
+from vmsim.dynamics.layout import take
+from vmsim.maths.branching import when
+from vmsim.maths.vectors import divide, dot, norm
+
+# As shares of a collider's size: a gap that is only rounding, one that a step has closed, and the
+# overlap that is let be.
+_ROUNDING, _CAUGHT, _SLOP = 1e-10, 1e-6, 1e-5
+# The share of an overlap that one step removes.
+_CORRECTED = 0.2
+# Slower impacts, in m/s or rad/s, do not rebound.
+_SLOWEST_BOUNCE = 1e-3
+# An impact is rare, and has no earlier impulses to start from.
+_MORE_FOR_IMPACTS = 4
+# The speed at which a point that takes no part may close.
+_ANY_SPEED = -1e30
+
+
+class Stages:
+    """A gap that the integrator sees closing is left to it, and it ends a step there.
+
+    Any other, as when an impact elsewhere closes it, is held at zero within the step.
+    """
+
+    def __init__(
+        self,
+        member: ContactMember,
+        points: Points,
+        rows: Constraints,
+        own: ContactState,
+        length: Array,
+    ) -> None:
+        self.member, self.points, self.rows = member, points, rows
+        _, step, self.instant, self.passes = member.stepping
+        assert step is not None
+        self.own, self.step, self.length, self.is_long = own, step, length, length > self.instant
+        self.surfaces, touching = take((member.surfaces, own.touching > 0.5), member.scene.owners)
+        room, span = points.gap - _ROUNDING * self.surfaces.size, jnp.maximum(length, self.instant)
+        self.arriving = -jnp.where(room > 0, room, 0.0) / span
+        """The opening speed at which each gap just closes within the step."""
+        self.foreseen = ~touching & (2 * points.opening() < self.arriving)
+
+    def impact(self, speeds: Array) -> Array:
+        points, rows, opening = self.points, self.rows, self.points.opening()
+        least = jnp.where(self.foreseen, _ANY_SPEED, self.arriving)
+        # What the last step left of a speed that it was holding back is no impact.
+        held_back = divide(dot(self.own.memory, points.normal) * self.step, rows.normal_mass)
+        strikes = (opening < least) & (-opening > _SLOWEST_BOUNCE + 2 * held_back)
+        # Gaps that close at one instant switch one by one, and strike together after the last.
+        happens = strikes.any() & (self.is_long | ~self.foreseen.any())
+        restitution = self.surfaces.restitution
+        least = jnp.where(
+            strikes & ((restitution > 0) | (least == 0)), -restitution * opening, least
+        )
+        friction = self.surfaces.friction.at(norm(points.sliding()))
+
+        def strike(none: Array) -> Array:
+            passes = _MORE_FOR_IMPACTS * self.passes
+            impulses, _ = solve_impulses(rows, speeds, none, least, friction, passes)
+            return jnp.where(happens, without_gain(rows, speeds, impulses), none)
+
+        return when(happens, strike, jnp.zeros_like(points.normal))
+
+    def allowed(self, speeds: Array) -> Array:
+        """The least opening speed of each point, given the speeds that the step is heading for."""
+        as_foreseen = self._opening(speeds) > 2 * self.points.opening()
+        return jnp.where(self.foreseen & as_foreseen, _ANY_SPEED, self.arriving)
+
+    def support(self, speeds: Array, before: Array, least: Array) -> tuple[Array, Array]:
+        """The impulses beyond those of the last step's forces, and the speeds after them."""
+        sliding = self.points._replace(velocity=self.rows.velocities(before)).sliding()
+        friction, first = self.surfaces.friction.at(norm(sliding)), self.length * self.own.memory
+        happens = self.is_long & ((first != 0).any() | (self._opening(speeds) < least).any())
+
+        def hold(unchanged: tuple[Array, Array]) -> tuple[Array, Array]:
+            total, after = solve_impulses(self.rows, speeds, first, least, friction, self.passes)
+            return jnp.where(happens, total - first, 0.0), jnp.where(happens, after, speeds)
+
+        return when(happens, hold, (jnp.zeros_like(first), speeds))
+
+    def correction(self, gap: Array, allowed: Array) -> Array:
+        """Impulses that move the bodies out of each other, and leave their speeds alone."""
+        excess, share = -gap - _SLOP * self.surfaces.size, _CORRECTED * self.length / self.step
+        least = jnp.where(excess > 0, share * excess, jnp.minimum(-gap, 0.0))
+        least = jnp.where(allowed == _ANY_SPEED, _ANY_SPEED, least)
+        happens, rest = self.is_long & (least > 0).any(), jnp.zeros(self.rows.jacobian.shape[2])
+
+        def push(none: Array) -> Array:
+            shift, _ = solve_impulses(self.rows, rest, none, least, None, self.passes)
+            return jnp.where(happens, shift, none)
+
+        return when(happens, push, jnp.zeros_like(self.points.normal))
+
+    def remembered(
+        self, own: ContactState, impact: Array, extra: Array, gap: Array, allowed: Array
+    ) -> ContactState:
+        """`gap` is each point's at the end of the step."""
+        scene, size = self.member.scene, self.member.surfaces.size
+        gap = jnp.where(allowed == _ANY_SPEED, jnp.inf, gap)
+        least = scene.worst(gap, gap)
+        parted = self.is_long & (jnp.minimum(least, self.points.distance) > PARTED * size)
+        closed = self.is_long & (least < _CAUGHT * size)
+        # A step that a switch has cut short says little about the force.
+        force = own.memory + extra / jnp.maximum(self.length, self.step / 2)
+        pressing = ~take(parted, scene.owners) & (dot(force, self.points.normal) > 0)
+        impulse = own.impulse
+        if scene.layout.meetings:
+            impulse += scene.on_colliders(impact + extra, -impact - extra)
+        touching = jnp.where(parted, 0.0, jnp.where(closed, 1.0, own.touching))
+        return ContactState(jnp.where(pressing[:, None], force, 0.0), impulse, touching)
+
+    def _opening(self, speeds: Array) -> Array:
+        return dot(self.rows.velocities(speeds), self.points.normal)
