@@ -29,7 +29,7 @@ station = vm.Vehicle(
     effectors={f"petal_{quarter}": petal(quarter) for quarter in range(4)},
 )
 scenario = vm.Scenario(
-    run=vm.Run(duration=12, sample=0.02, step=0.002),
+    run=vm.Run(duration=8, sample=0.02, step=0.002),
     contact=vm.Contact(
         pairs={"probe": vm.MaterialPair(materials=["tip", "funnel"], dynamic_friction=0.1)}
     ),

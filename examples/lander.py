@@ -9,7 +9,7 @@ import numpy as np
 
 import vmsim as vm
 
-SPAN, HEIGHT, FOOT = 1.3, 1.7, 0.15
+SPAN, HEIGHT, FOOT = 1.8, 1.5, 0.15
 # A sphere of 0.7 m radius, half full of hydrazine.
 LIQUID, SLOSHING, PENDULUM, TANK_HEIGHT = 720.0, 0.5797, 0.641 * 0.7, 0.6
 

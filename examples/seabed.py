@@ -24,7 +24,7 @@ skids = {
     for name, side in (("port", -0.3), ("starboard", 0.3))
 }
 scenario = vm.Scenario(
-    run=vm.Run(duration=20, sample=0.05, solver="semi_implicit_euler", step=0.005),
+    run=vm.Run(duration=12, sample=0.05, solver="semi_implicit_euler", step=0.005),
     gravity=vm.UniformGravity(acceleration=[0, 0, 9.81]),
     water=vm.Water(density=1025, current=[0.25, 0, 0]),
     ground=vm.Ground(

@@ -10,6 +10,8 @@ import time
 from collections.abc import Callable
 from typing import Any
 
+from landing import landing
+
 ROUNDS = 9
 # Each side's set-up stays outside the clock, and gives the call that is timed.
 Prepare = Callable[[], Callable[[], Any]]
@@ -192,7 +194,7 @@ def closed_loop() -> None:
         print(f"{name}: {median / base:.2f} times the open loop; compile {first - median:.1f} s.")
 
 
-ONE_CORE = (single_runs, second_process, batches_and_gradients, growth, closed_loop)
+ONE_CORE = (single_runs, second_process, batches_and_gradients, growth, closed_loop, landing)
 PARTS = {part.__name__: part for part in (*ONE_CORE, large_sweeps)}
 
 
