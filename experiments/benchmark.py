@@ -10,6 +10,7 @@ import time
 from collections.abc import Callable
 from typing import Any
 
+from hull_speed import floating_hull
 from landing import landing
 
 ROUNDS = 9
@@ -194,7 +195,10 @@ def closed_loop() -> None:
         print(f"{name}: {median / base:.2f} times the open loop; compile {first - median:.1f} s.")
 
 
-ONE_CORE = (single_runs, second_process, batches_and_gradients, growth, closed_loop, landing)
+ONE_CORE = (
+    *(single_runs, second_process, batches_and_gradients, growth, closed_loop),
+    *(floating_hull, landing),
+)
 PARTS = {part.__name__: part for part in (*ONE_CORE, large_sweeps)}
 
 
