@@ -78,7 +78,7 @@ def in_mjx(lander: Any) -> Callable[[Any], Any]:
     return positions
 
 
-def landing() -> None:
+def landing(models: tuple[str, ...] = ("rigid", "soft")) -> None:
     import jax
     import numpy as np
 
@@ -93,13 +93,16 @@ def landing() -> None:
     )
     alone, batched = jax.jit(peer), jax.jit(jax.vmap(peer))
 
-    def sweep() -> Any:
-        return vm.sweep(lander, {"initial.velocity.x": speeds}, "hub.position", workers=1)
+    def sweep(case: Any) -> Any:
+        return vm.sweep(case, {"initial.velocity.x": speeds}, "hub.position", workers=1)
 
-    contests = {
-        "Alone": (1, lambda: vm.simulate(lander)["hub.position"], lambda: alone(speed)),
-        f"In a batch of {RUNS}": (RUNS, lambda: sweep()["hub.position"], lambda: batched(speeds)),
-    }
+    contests = {}
+    for model in models:
+        case = lander.set({"contact.model": model})
+        single = lambda c=case: vm.simulate(c)["hub.position"], lambda: alone(speed)
+        many = lambda c=case: sweep(c)["hub.position"], lambda: batched(speeds)
+        contests[f"The {model} model, alone"] = (1, *single)
+        contests[f"The {model} model, in a batch of {RUNS}"] = (RUNS, *many)
     for name, (runs, *sides) in contests.items():
         turns = [[cpu_seconds(side) for side in sides] for _ in range(1 + ROUNDS)]
         (first, ours), (peers_first, theirs) = turns[0]

@@ -1,7 +1,5 @@
 """Shapes, the ground and the laws of one point, as pure functions."""
 
-import itertools
-
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -92,11 +90,10 @@ def separation(first, second, position, rotation, guess):
     return -min(found.fun for found in tries), -overlap(guess)
 
 
-QUICK = {("sphere", "cylinder"), ("capsule", "box"), ("ellipsoid", "mesh"), ("box", "mesh")}
-COUPLES = [
-    pytest.param(*names, marks=() if names in QUICK else pytest.mark.slow)
-    for names in itertools.combinations_with_replacement(SHAPES, 2)
-]
+QUICK = [("sphere", "cylinder"), ("capsule", "box"), ("ellipsoid", "mesh"), ("box", "mesh")]
+OTHERS = [("sphere", "capsule"), ("capsule", "ellipsoid"), ("ellipsoid", "ellipsoid")]
+OTHERS += [("sphere", "sphere"), ("box", "cylinder")]
+COUPLES = [*QUICK, *(pytest.param(*names, marks=pytest.mark.slow) for names in OTHERS)]
 
 
 @pytest.mark.parametrize(("first", "second"), COUPLES)

@@ -173,7 +173,7 @@ def test_the_derivative_of_a_rigid_bounce_follows_the_time_of_impact():
         return values[1] * speed * after - G * after**2 / 2
 
     at = np.array([1.0, 0.7])
-    # The solver's error is of the order g h / v = 0.002. Without that time, the first is off by 1.7.
+    # The solver's error is of the order g h / v = 0.002. Without that time it would be of order 1.
     np.testing.assert_allclose(jax.jit(jax.jacfwd(height))(at), jax.jacfwd(exact)(at), atol=0.01)
 
 

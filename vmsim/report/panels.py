@@ -79,6 +79,12 @@ def _vehicle_panels(trajectory: Trajectory, like: Trajectory) -> dict[str, Panel
     wheels = [n for n in hinges if np.ptp(like[f"{n}.angle"]) > 4 * np.pi and f"{n}.rate" in like]
     angles = {n: np.degrees(trajectory[f"{n}.angle"]) for n in hinges if n not in wheels}
     spins = {name: np.asarray(trajectory[f"{name}.rate"]) for name in wheels}
+    colliders = _having(like, "impulse", "N s", (3,))
+    pressed = {
+        n: np.linalg.norm(trajectory[f"{n}.force"], axis=1)
+        for n in colliders
+        if f"{n}.slip" in like
+    }
     mrp = jax.jit(mrp_from_quaternion)(trajectory["hub.attitude"])
     return panels | {
         "masses": Panel("Tanks" if afloat else "Propellant", "Mass (kg)", masses),
@@ -90,6 +96,7 @@ def _vehicle_panels(trajectory: Trajectory, like: Trajectory) -> dict[str, Panel
         ),
         "hinges": Panel("Hinges", "Angle (deg)", angles),
         "wheels": Panel("Wheels", "Rate (rad/s)", spins),
+        "contact": Panel("Contact", "Force (N)", pressed),
     }
 
 
