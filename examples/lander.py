@@ -9,7 +9,7 @@ import numpy as np
 
 import vmsim as vm
 
-SPAN, HEIGHT, FOOT = 1.8, 1.5, 0.15
+SPAN, HEIGHT, FOOT = 1.55, 1.6, 0.15
 # A sphere of 0.7 m radius, half full of hydrazine.
 LIQUID, SLOSHING, PENDULUM, TANK_HEIGHT = 720.0, 0.5797, 0.641 * 0.7, 0.6
 
@@ -80,7 +80,7 @@ def largest_tilt(trajectory: vm.Trajectory) -> dict[str, Any]:
 
 
 def main(folder: Path = Path(), count: int = 16) -> dict[str, np.ndarray]:
-    slopes, speeds = np.linspace(0, 30, count), np.linspace(0, 3, count)
+    slopes, speeds = np.linspace(0, 25, count), np.linspace(0, 3, count)
     cases, tilts = {"With slosh": scenario, "Liquid frozen": frozen}, {}
     figure, axes = plt.subplots(1, 2, figsize=(10, 4.2), sharey=True, layout="constrained")
     for axis, (name, case) in zip(axes, cases.items(), strict=True):

@@ -165,3 +165,26 @@ def test_a_step_too_long_for_the_stiffness_is_refused_with_one_that_works():
     advised = float(str(caught.value).partition("Use a step of ")[2].split()[0])
     hertz = 3.2181 * (2 / 1e9) ** 0.4 / np.sqrt(2 * G) ** 0.2  # The time in contact.
     assert 8 < hertz / advised < 30
+
+
+@MODELS
+def test_joints_bounce_at_their_limits_and_rest_on_them(model):
+    slide = {"min_displacement": -0.5, "limit_restitution": 0.5}
+    hinge = {"min_angle": -0.3, "max_angle": 0.2, "limit_restitution": 0.8}
+    scenario = vm.Scenario(
+        run=BALL.run if model == "rigid" else vm.Run(duration=2, sample=0.05),
+        gravity=BALL.gravity,
+        contact=vm.Contact(model=model),
+        hub=vm.Hub(fixed=True),
+        effectors={
+            "slide": vm.SlidingBody(mass=2, axis=[0, 0, 1], **slide),
+            "door": vm.HingedBody(inertia=[1, 1, 1], axis=[0, 0, 1], rate=1, **hinge),
+        },
+    )
+    run, share = vm.simulate(scenario), 0.01 if model == "rigid" else 0.05
+    apex = run["slide.displacement"][8] + 0.5 + run["slide.rate"][8] ** 2 / (2 * G)
+    assert apex == pytest.approx(0.5 * 0.5**2, share)
+    assert run["slide.limit_effort"][-1] == pytest.approx(2 * G, 1e-6)
+    assert run["slide.displacement"][-1] == pytest.approx(-0.5, abs=share / 50)
+    assert run.events["door.at_limit"] == pytest.approx(0.2, abs=1e-9)
+    assert run["door.rate"][np.array([10, 20])] == pytest.approx([-0.8, 0.64], share**2 * 4)

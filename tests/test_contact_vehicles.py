@@ -1,6 +1,7 @@
 """Contact between vehicles, at joints and through slosh and water, and under the other tools."""
 
 import sys
+import warnings
 
 import jax
 import numpy as np
@@ -78,18 +79,10 @@ def test_a_collision_conserves_momenta_and_gains_no_energy():
         np.testing.assert_allclose(trajectory["box.impulse"][-1], change, atol=1e-11)
         assert np.linalg.norm(change) > 0.5
         np.testing.assert_allclose(momentum - momentum[0], 0, atol=1e-11)
-        # Impulses conserve it. Correcting drift, in a lasting contact, moves the cubes a little.
-        lasting = max(trajectory["box.depth"].max(), np.abs(trajectory["box.force"]).max()) > 1e-9
-        np.testing.assert_allclose(spin - spin[0], 0, atol=1e-4 if lasting else 1e-11)
-        print(
-            restitution,
-            friction,
-            lasting,
-            np.abs(spin - spin[0]).max(),
-            np.diff(energy).max(),
-            energy[-1] / energy[0],
-            trajectory.steps,
-        )
+        # Impulses conserve it. In a lasting contact the cubes drift by about h T omega^2 r / 2, or
+        # 1 mm, and moving them back changes it by that times a momentum of 2 N s.
+        lasting = (trajectory["box.depth"] > 1e-9).any()
+        np.testing.assert_allclose(spin - spin[0], 0, atol=2e-3 if lasting else 1e-11)
         assert np.diff(energy).max() < 1e-12
         if (restitution, friction) == (1, 0):
             assert not lasting
@@ -112,29 +105,6 @@ def test_a_stack_of_three_boxes_rests_for_a_minute():
         assert np.abs(position - position[0]).max() < 1e-3
         assert np.abs(position[5:] - position[5]).max() < 1e-9
         np.testing.assert_allclose(trajectory[f"{prefix}box.force"][-1], [-0.5, -0.3, G], atol=1e-7)
-
-
-@pytest.mark.parametrize("model", ["rigid", "soft"])
-def test_joints_bounce_at_their_limits_and_rest_on_them(model):
-    slide = {"min_displacement": -0.5, "limit_restitution": 0.5}
-    hinge = {"min_angle": -0.3, "max_angle": 0.2, "limit_restitution": 0.8}
-    scenario = vm.Scenario(
-        run=euler(2, sample=0.05) if model == "rigid" else vm.Run(duration=2, sample=0.05),
-        gravity=GRAVITY,
-        contact=vm.Contact(model=model),
-        hub=vm.Hub(fixed=True),
-        effectors={
-            "slide": vm.SlidingBody(mass=2, axis=[0, 0, 1], **slide),
-            "door": vm.HingedBody(inertia=[1, 1, 1], axis=[0, 0, 1], rate=1, **hinge),
-        },
-    )
-    run, share = vm.simulate(scenario), 0.01 if model == "rigid" else 0.05
-    apex = run["slide.displacement"][8] + 0.5 + run["slide.rate"][8] ** 2 / (2 * G)
-    assert apex == pytest.approx(0.5 * 0.5**2, share)
-    assert run["slide.limit_effort"][-1] == pytest.approx(2 * G, 1e-6)
-    assert run["slide.displacement"][-1] == pytest.approx(-0.5, abs=share / 50)
-    assert run.events["door.at_limit"] == pytest.approx(0.2, abs=1e-9)
-    assert run["door.rate"][np.array([10, 20])] == pytest.approx([-0.8, 0.64], share**2 * 4)
 
 
 def test_slosh_and_added_mass_take_part_in_an_impact():
@@ -247,8 +217,26 @@ def test_the_seabed_carries_the_weight_in_water(tmp_path):
     np.testing.assert_allclose(run["hub.velocity"][-1], 0, atol=1e-8)
 
 
-def test_the_lander_stands_on_a_plain_and_tips_over_on_a_slope(tmp_path):
+def test_the_lander_stands_on_a_plain_and_tips_over_on_a_slope():
     import lander
 
-    for tilt in lander.main(tmp_path, count=2).values():
-        assert tilt[0, 0] < 1e-3 and tilt[1, 1] > 90
+    cases = lander.landings(np.array([0, 25]), np.array([0, 3]))
+    level, steep = (
+        vm.simulate(lander.scenario.set({path: rows[run] for path, rows in cases.items()}))
+        for run in (0, 3)
+    )
+    stroke = (600 + lander.LIQUID) * 1.62 / 4 / 12_000
+    assert level["strut_a.displacement"][-1] == pytest.approx(stroke, 1e-6)
+    assert lander.largest_tilt(level)["tilt"] < 1e-3
+    assert lander.largest_tilt(steep)["tilt"] > 90
+
+
+def test_a_sweep_equals_its_runs_and_fails_only_the_buried_one():
+    values = {"initial.position.z": [0.1, 0.6, 0.0], f"{PAIR}.restitution": [0, 0.7, 0]}
+    with warnings.catch_warnings(action="ignore"):
+        runs = vm.sweep(BALL, values, ["hub.position", "ball.touchdown"], workers=1)
+    assert runs["status"].to_numpy().tolist() == [0, 0, vm.Status.STARTS_INSIDE]
+    assert "0.1 m inside the ground" in str(runs["reason"][2].item())
+    for run in range(2):
+        alone = vm.simulate(BALL.set({path: rows[run] for path, rows in values.items()}))
+        np.testing.assert_allclose(runs["hub.position"][run], alone["hub.position"], atol=1e-9)
