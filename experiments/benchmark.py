@@ -11,6 +11,7 @@ from typing import Any
 
 from cable_speed import cable_growth, released_cable
 from hull_speed import floating_hull
+from landing import landing
 from timing import Prepare, interleaved, seconds
 
 
@@ -175,14 +176,8 @@ def closed_loop() -> None:
 
 
 ONE_CORE = (
-    single_runs,
-    second_process,
-    batches_and_gradients,
-    growth,
-    closed_loop,
-    released_cable,
-    cable_growth,
-    floating_hull,
+    *(single_runs, second_process, batches_and_gradients, growth, closed_loop),
+    *(released_cable, cable_growth, floating_hull, landing),
 )
 PARTS = {part.__name__: part for part in (*ONE_CORE, large_sweeps)}
 

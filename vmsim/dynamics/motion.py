@@ -36,11 +36,16 @@ class Evaluation(NamedTuple):
     solution: Solution
 
 
-def evaluate(model: Model, time: Array, state: VehicleState, held: Held) -> Evaluation:
+def evaluate(
+    model: Model, time: Array, state: VehicleState, held: Held, extra: list[Branch] | None = None
+) -> Evaluation:
+    """`extra` are further loads on the hub and the stacks, by which a caller may differentiate."""
     snapshot = take_snapshot(model, time, state, held)
     loads = gather_loads(model, time, state.position, snapshot)
     snapshot, g_N, thrust_B, hub, branches, applied = loads
     dcm_NB, parts = snapshot.dcm_NB, snapshot.parts
+    if extra is not None:
+        hub, *branches = map(Branch.__add__, [hub, *branches], extra)
     liquid = liquid_rates(model, ((part.stack, part.now) for part in parts))
     flows = flow_loads(model, time, state, held, snapshot, liquid) if model.open_system else []
     loaded = [hub, *(map(Branch.__add__, branches, flows) if flows else branches)]

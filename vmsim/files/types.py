@@ -4,6 +4,9 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
+from vmsim.contact.collider import Collider
+from vmsim.contact.ground import Ground
+from vmsim.contact.materials import Contact
 from vmsim.control.attitude import AttitudeHold, AttitudeSlew, VelocityPointing
 from vmsim.control.gimbal import GimbalPD
 from vmsim.coupling.controller import AbstractController
@@ -32,6 +35,7 @@ from vmsim.effectors.transfer import Transfer
 from vmsim.environment.gravity import PointGravity, UniformGravity
 from vmsim.environment.orbit import Orbit
 from vmsim.environment.perturbations import AtmosphericDrag, ThirdBody
+from vmsim.files.contact_files import with_heights, with_vertices
 from vmsim.files.matrices import with_modes
 from vmsim.files.mesh_file import with_mesh
 from vmsim.files.thrust_curve import with_curve
@@ -60,6 +64,8 @@ TABLES: Types = {
     "water": Water,
     "air": Air,
     "home": Home,
+    "ground": Ground,
+    "contact": Contact,
 }
 GRAVITY_TYPES: Types = {"point": PointGravity, "uniform": UniformGravity}
 EFFECTOR_TYPES: Types = {
@@ -87,6 +93,7 @@ EFFECTOR_TYPES: Types = {
     "gyro": Gyro,
     "star_tracker": StarTracker,
     "anchor": Anchor,
+    "collider": Collider,
     "stop": Stop,
     "third_body": ThirdBody,
     "atmospheric_drag": AtmosphericDrag,
@@ -107,6 +114,8 @@ FILE_READERS: Mapping[str, Callable[[dict[str, Any], Path], dict[str, Any]]] = {
     "modal_body": with_modes,
     "thruster": with_curve,
     "hull": with_mesh,
+    "collider": with_vertices,
+    "ground": with_heights,
 }
 """By a table's `type`, or its name if it has none: what reads the files that it names."""
 

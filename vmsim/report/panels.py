@@ -81,6 +81,12 @@ def _vehicle_panels(trajectory: Trajectory, like: Trajectory) -> dict[str, Panel
     spins = {name: np.asarray(trajectory[f"{name}.rate"]) for name in wheels}
     cables = (name for name in _having(like, "tension", "N") if f"{name}.shape" in like)
     tensions = {name: np.asarray(trajectory[f"{name}.tension"]) for name in cables}
+    colliders = _having(like, "impulse", "N s", (3,))
+    pressed = {
+        n: np.linalg.norm(trajectory[f"{n}.force"], axis=1)
+        for n in colliders
+        if f"{n}.slip" in like
+    }
     mrp = jax.jit(mrp_from_quaternion)(trajectory["hub.attitude"])
     return panels | {
         "masses": Panel("Tanks" if afloat else "Propellant", "Mass (kg)", masses),
@@ -99,6 +105,7 @@ def _vehicle_panels(trajectory: Trajectory, like: Trajectory) -> dict[str, Panel
             "Roots of flexible bodies", "Torque (N m)", _vectors(trajectory, "root_torque", "N m")
         ),
         "tensions": Panel("Cables", "Tension at the root (N)", tensions),
+        "contact": Panel("Contact", "Force (N)", pressed),
     }
 
 

@@ -11,6 +11,7 @@ import numpy as np
 from jax import Array
 
 from vmsim.simulation.radau import Radau5
+from vmsim.simulation.semi_implicit import SemiImplicitEuler
 
 
 class AbstractChainedRungeKutta(diffrax.AbstractStratonovichSolver):
@@ -68,6 +69,7 @@ class Rk4(AbstractChainedRungeKutta):
 
 SOLVERS: dict[str, Callable[[], diffrax.AbstractSolver]] = {
     "euler": diffrax.Euler,
+    "semi_implicit_euler": SemiImplicitEuler,
     "rk2": Rk2,
     "rk4": Rk4,
     "tsit5": diffrax.Tsit5,

@@ -21,3 +21,5 @@ class Status(enum.IntEnum):
     """A sweep's output function raised an error on this run."""
     NO_EQUILIBRIUM = 7
     """The effectors in `initial.settled` have no state of rest that could be found."""
+    STARTS_INSIDE = 8
+    """A collider starts deep inside the ground or another collider."""
