@@ -40,7 +40,7 @@ def of_ellipsoid(solid: Solid) -> Array:
     tensor S whose eigenvalues are the squared semi-axes, so no eigenvectors are needed, and equal
     axes divide by nothing.
     """
-    eye, shape = np.eye(3), solid.spread / jnp.trace(solid.spread)
+    eye, shape = jnp.eye(3), solid.spread / jnp.trace(solid.spread)
     others = eye - shape  # b^2 + c^2
     adjugate = cross(jnp.roll(shape, -1, 0), jnp.roll(shape, -2, 0))  # b^2 c^2
     determinant = dot(shape[0], adjugate[0])

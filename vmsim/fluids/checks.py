@@ -35,7 +35,7 @@ def surrounding_problems(scenario: Any) -> Iterator[Problem]:
     gravity, water = getattr(scenario.gravity, "acceleration", None), scenario.water
     if scenario.gravity is not None and gravity is None:
         yield Problem("gravity", f"is not uniform, but {frame}. {_DOWN}")
-    elif is_traced(gravity) or np.ndim(gravity) > 1:
+    elif is_traced(gravity) or (gravity is not None and np.ndim(gravity) > 1):
         return
     elif gravity is not None and (gravity[2] < 0 or np.any(gravity[:2])):
         yield Problem("gravity.acceleration", f"is not along +z, but {frame}. {_DOWN}", gravity)

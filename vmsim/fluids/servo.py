@@ -29,7 +29,7 @@ class AbstractActuator(AbstractImmersed):
         if fastest is not None and self.lag is None:
             reason = f"is missing beside {self.keys[2]}. Give the time in which it settles."
             yield Problem("lag", reason)
-        if most is not None and abs(value) > most:
+        if most is not None and abs(value or 0.0) > most:
             reason = f"is beyond {self.keys[1]} = {most:g}. Start within it."
             yield Problem(self.keys[0], reason, value)
 

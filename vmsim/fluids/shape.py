@@ -63,11 +63,11 @@ class AbstractShaped(AbstractImmersed):
     @classmethod
     def read_fields(cls, values: Mapping[str, Any]) -> dict[str, Any]:
         read = super().read_fields(values)
-        given = read.get("vertices"), read.get("faces")
-        if given[0] is None or given[1] is None or is_traced(given):
+        vertices, faces = read.get("vertices"), read.get("faces")
+        if vertices is None or faces is None or is_traced((vertices, faces)):
             return read
         try:
-            mesh, notices = repaired(_as_mesh(*given))
+            mesh, notices = repaired(_as_mesh(vertices, faces))
         except BadValueError as error:
             raise InputError(Problem("faces", f"make a mesh that {error}")) from None
         for notice in notices:

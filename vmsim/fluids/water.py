@@ -81,7 +81,7 @@ class Water(AbstractSurrounding):
                     yield Problem(missing, f"is missing beside {given}. Give both, or neither.")
         shapes = {key: s for key in _OF_EACH_WAVE if (s := np.shape(getattr(self, key)))}
         for key, shape in shapes.items():
-            if len(shape) > 1 or not shape[0] or shape != next(iter(shapes.values())):
+            if len(shape) > 1 or 0 in shape or shape != next(iter(shapes.values())):
                 reason = "has the wrong shape. Give one number, or one for each regular wave."
                 yield Problem(key, reason, getattr(self, key))
         if self.significant_height is not None and "wave_direction" in shapes:

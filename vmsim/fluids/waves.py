@@ -89,7 +89,8 @@ class Waves(NamedTuple):
     def _decay(self, number: Array, depth: Array) -> tuple[Array, Array, Array]:
         """Of the pressure, the level motion and the upward motion."""
         if self.bottom is None:
-            return (jnp.exp(-number * depth),) * 3
+            decay = jnp.exp(-number * depth)
+            return decay, decay, decay
         depth = clip(depth, 0.0, self.bottom)
         direct = jnp.exp(-number * depth)
         mirrored = jnp.exp(-number * (2 * self.bottom - depth))
