@@ -209,6 +209,7 @@ def test_a_propeller_follows_its_open_water_curves_ahead_and_astern(sense):
     assert half_out[1]["thrust"] == pytest.approx(sense * thrust / 2)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("effector", [wing(), screw(0)], ids=["fin", "propeller"])
 def test_gradients_at_rest_are_finite_and_in_motion_right(effector):
     def total(effector, pose):

@@ -356,6 +356,7 @@ def test_a_jointed_hull_keeps_the_energy_and_the_impulse_of_body_and_water():
     np.testing.assert_allclose(rates(scenario), [0, 0, 70 * G, 0], 0, 1e-9)
 
 
+@pytest.mark.slow
 def test_a_compound_of_a_flooded_fairing_and_an_inner_part_weighs_and_lifts_as_its_parts():
     common = {"medium": "submerged", "resolution": 20}
     parts = {
@@ -400,6 +401,7 @@ def test_mass_properties_of_solids_and_shells():
     np.testing.assert_allclose(np.diag(gyrations[5]), 8 / 3, 1e-5)
 
 
+@pytest.mark.slow
 def test_air_acts_on_what_is_above_the_water():
     air, hull = (
         vm.Air(density=1.2, wind=[0, 10, 0]),
@@ -410,6 +412,7 @@ def test_air_acts_on_what_is_above_the_water():
     np.testing.assert_allclose(out["hull.drag_force"], [0, 0.6 * 1.1 * 3 * 100, 0], 1e-12, 1e-10)
 
 
+@pytest.mark.slow
 def test_a_balloon_rises_and_is_carried_by_a_gust_as_the_air_is():
     air = vm.Air(density=1.2, wind_function=lambda time, _: time * jnp.array([3.0, 0, 0]))
     mass, hull = 1.2 * 4 / 3 * np.pi, vm.Hull(radius=1, resolution=20)

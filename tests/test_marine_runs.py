@@ -99,7 +99,10 @@ def test_the_best_glide_is_near_35_degrees(tmp_path):
     """At a fixed net weight and drag, the level speed goes as sqrt(sin) cos, which peaks there."""
     first, best = example("glider")["main"](tmp_path)
     assert best.converged
-    assert best.objective > 1.1 * first["hub.position.x"][-1]
-    north, _, down = np.asarray(best.trajectory["hub.velocity"]).T
-    assert np.median(np.degrees(np.arctan2(np.abs(down), north))) == pytest.approx(35.3, abs=4)
-    assert (np.diff(np.sign(down[1:])) != 0).sum() >= 5
+    north, _, down = np.array([run["hub.velocity"] for run in (first, best.trajectory)]).T
+    angles = np.median(np.arctan2(np.abs(down), north), 0)
+    assert np.degrees(angles[1]) == pytest.approx(35.3, abs=4)
+    # The steeper glide also has less induced drag, so it gains more than this.
+    before, after = np.sqrt(np.sin(angles)) * np.cos(angles)
+    assert best.objective / first["hub.position.x"][-1] > after / before > 1.05
+    assert (np.diff(np.sign(down[1:, 1])) != 0).sum() >= 5
