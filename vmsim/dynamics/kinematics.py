@@ -159,7 +159,7 @@ def _relative_motion(effector: AbstractEffector, now: Now) -> tuple[Body, Motion
         return velocity, omega
 
     band = effector.band()
-    seeds = jnp.eye(now.u.size) if band is None else band.seeds()
+    seeds = jnp.eye(now.u.size) if band is None else jnp.asarray(band.seeds())
     jacobians = jax.vmap(velocities, (None, 0), 1)(now.q, seeds)
     if band is not None:
         jacobians = jax.tree.map(band.in_element_order, jacobians)

@@ -31,7 +31,7 @@ _UNCONVERGED, _NOISE = 0.03, 1e-7
 def _decoupled() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The real eigenvalue and one of the complex pair, and the ways to and from their basis."""
     values, vectors = np.linalg.eig(_MATRIX)
-    kept = np.argsort(values.imag)[1:]
+    kept = np.argsort(np.imag(values))[1:]
     return values[kept], np.linalg.inv(vectors)[kept], vectors[:, kept] * [1, 2]
 
 
@@ -101,9 +101,8 @@ class Radau5(diffrax.AbstractAdaptiveSolver):
 
         parts = map(jax.tree.leaves, (tempered(last), tempered(jnp.abs(stages).max(0)), state))
         converged = jnp.array([True, *map(_is_negligible, *parts)]).all()
-        result = diffrax.RESULTS.where(
-            converged, diffrax.RESULTS.successful, diffrax.RESULTS.nonlinear_divergence
-        )
+        results: Any = diffrax.RESULTS
+        result = results.where(converged, results.successful, results.nonlinear_divergence)
         return y1, ravel_pytree(tempered(error))[0], {"y0": y0, "y1": y1}, None, result
 
 

@@ -77,7 +77,7 @@ def mass_jacobian(
         return {}
     blocks = _blocks(scenario, body, checkpoint)
     chain = list(scenario.effectors) if body is None else []
-    while body in scenario.effectors:
+    while body is not None and body in scenario.effectors:
         chain, body = [body, *chain], scenario.effectors[body].parent
     names = [] if scenario.hub.fixed else ["hub.velocity", "hub.omega"]
     names += [f"{name}.u" for name in chain]

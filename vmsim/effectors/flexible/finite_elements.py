@@ -41,8 +41,8 @@ def read_mesh(mass_matrix: Any, stiffness_matrix: Any, nodes: Any) -> Mesh:
             f"has the shape {nodes.shape}. Give a row of x, y, z for each of two nodes or more."
         )
         raise InputError(Problem("nodes", reason))
-    matrices = {"mass_matrix": mass_matrix, "stiffness_matrix": stiffness_matrix}
-    mesh = Mesh(*(_read_matrix(*pair, len(nodes)) for pair in matrices.items()), nodes)
+    mass = _read_matrix("mass_matrix", mass_matrix, len(nodes))
+    mesh = Mesh(mass, _read_matrix("stiffness_matrix", stiffness_matrix, len(nodes)), nodes)
     if mesh.mass.shape != mesh.stiffness.shape:
         sizes = mesh.stiffness.shape[0], mesh.mass.shape[0]
         reason = "has {} rows, but mass_matrix has {}. Export both from one model.".format(*sizes)
@@ -93,7 +93,7 @@ def lowest_modes(mesh: Mesh, fixed: np.ndarray, count: int) -> tuple[np.ndarray,
     if count > (most := np.count_nonzero(flexibilities > 1e-13 * flexibilities[:1])):
         reason = f"is more than the {most} free motions that have mass. Ask for fewer."
         raise InputError(Problem("modes", reason, count))
-    count = np.count_nonzero(flexibilities > flexibilities[count - 1] * (1 - _SAME_FREQUENCY))
+    count = int((flexibilities > flexibilities[count - 1] * (1 - _SAME_FREQUENCY)).sum())
     vectors = vectors[:, :count] / np.sqrt((vectors * (mass @ vectors)).sum(0)[:count])
     shapes = np.zeros((mesh.mass.shape[0], count))
     shapes[free] = vectors * np.sign(vectors[np.abs(vectors).argmax(0), np.arange(count)])
