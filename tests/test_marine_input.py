@@ -3,6 +3,7 @@
 import sys
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import pytest
 import trimesh
@@ -10,6 +11,7 @@ from marine import CALM, afloat, stirred_boat
 from vehicles import CASES
 
 import vmsim as vm
+from vmsim.files.mesh_file import with_mesh
 from vmsim.fluids import templates
 from vmsim.fluids.mesh import repaired
 
@@ -204,3 +206,30 @@ def test_bad_values_are_named(changes, message):
 def test_bad_parts_are_named(build, message):
     with pytest.raises(vm.InputError, match=message):
         build()
+
+
+def test_a_users_own_vertices_still_fit_the_faces_after_a_repair():
+    cube = trimesh.creation.box()
+    corners = cube.triangles.reshape(-1, 3)
+    hull = vm.Hull(shape="mesh", vertices=corners, faces=np.arange(36).reshape(-1, 3))
+    volume = jax.jit(lambda v: vm.Hull(shape="mesh", vertices=v, faces=hull.faces).solid().volume)
+    assert volume(2 * corners) == pytest.approx(8)
+
+
+def test_a_scale_counts_in_the_test_for_millimeters(tmp_path):
+    trimesh.creation.box([2000, 500, 500]).export(tmp_path / "boat.stl")
+    table = with_mesh({"file": "boat.stl", "scale": 0.001}, tmp_path)
+    assert vm.Hull(**table).volume() == pytest.approx(0.5)
+
+
+def test_a_wind_is_not_asked_for_under_water():
+    air = vm.Air(wind_function=lambda _, p: jnp.array([(-p[2] / 10) ** (1 / 7), 0, 0]))
+    winds = air.flow(0.0, jnp.array([[0, 0], [0, 0], [-10.0, 2.0]]), over_water=True)
+    np.testing.assert_allclose(winds[0], [1, 1e-4 ** (1 / 7)])
+
+
+def test_a_propeller_that_would_push_at_rest_and_a_fin_in_degrees_are_refused():
+    with pytest.raises(vm.InputError, match="stopped propeller"):
+        vm.Propeller(diameter=0.3, thrust_coefficient=[0.4, -0.5, 0.1])
+    with pytest.raises(vm.InputError, match="25 deg"):
+        vm.Fin(area=1, axis=[0, 1, 0], lift_slope=3, max_angle=25)

@@ -53,7 +53,10 @@ class Hub(AbstractComponent):
         if self.fixed or self.massless:
             return
         if self.mass == 0:
-            reason = "leaves a free hub without mass. Give its dry mass, or set fixed = true."
+            reason = (
+                "leaves a free hub without mass. Give its dry mass, or set fixed = true, or "
+                "massless = true if hulls give it."
+            )
             yield Problem("mass", reason, self.mass)
         moments = np.linalg.eigvalsh(self.inertia)
         if moments[0] <= 1e-12 * moments[2] and not self.is_held:

@@ -12,8 +12,8 @@ import numpy as np
 
 from vmsim.errors import InputError, Problem, VmsimError
 from vmsim.files.text import LARGEST_FILE, read_text
-from vmsim.fluids.mesh import Mesh, repaired
-from vmsim.parameters.specs import Text, read_argument
+from vmsim.fluids.mesh import Mesh, compacted, repaired
+from vmsim.parameters.specs import Number, Text, read_argument
 from vmsim.parameters.units import BadValueError, to_si
 
 # Neither format states its unit. Most hulls drawn in millimeters measure more than this, and most
@@ -41,13 +41,16 @@ def with_mesh(table: dict[str, Any], folder: Path) -> dict[str, Any]:
     name, unit = read_argument("file", table.pop("file"), Text()), table.pop("file_unit", None)
     if "vertices" in table or "faces" in table:
         raise InputError(Problem("file", "is given beside vertices or faces. Remove one.", name))
+    if str(table["shape"]).strip().lower() != "mesh":
+        raise InputError(Problem("shape", "is given beside a file. Remove one.", table["shape"]))
+    scale = read_argument("scale", table.get("scale", 1), Number(shape=None)).max(initial=0)
     try:
-        return table | _read(folder / Path(name).expanduser(), unit, "file_unit")._asdict()
+        return table | _read(folder / Path(name).expanduser(), unit, "file_unit", scale)._asdict()
     except InputError as error:
         raise error.within("file: ") from None
 
 
-def _read(path: Path, unit: Any, key: str) -> Mesh:
+def _read(path: Path, unit: Any, key: str, scale: float = 1.0) -> Mesh:
     try:
         meters = 1.0 if unit is None else to_si(f"1 {unit}", "m")
     except BadValueError:
@@ -56,7 +59,8 @@ def _read(path: Path, unit: Any, key: str) -> Mesh:
     try:
         vertices, faces = _parse(path)
         mesh, notices = repaired(Mesh(vertices * meters, faces))
-        if unit is None and (size := np.ptp(mesh.vertices, axis=0).max()) > _DOUBTFUL_SIZE:
+        mesh = compacted(mesh)
+        if unit is None and (size := scale * np.ptp(mesh.vertices, axis=0).max()) > _DOUBTFUL_SIZE:
             raise BadValueError(
                 f'is {size:g} long, which suggests millimeters. Set {key} = "mm", or {key} = "m" '
                 f"if it really is {size:g} m."

@@ -166,7 +166,8 @@ def _to_table(place: str, part: AbstractComponent, types: Types | None) -> dict[
     for key in own_specs(part):
         if (value := getattr(part, key)) is not None:
             if np.asarray(value).dtype == object:
-                reason = f"is a {type(value).__name__}, which a file cannot hold. Use a name."
+                remedy = "Remove it to save the rest." if callable(value) else "Use a name."
+                reason = f"is a {type(value).__name__}, which a file cannot hold. {remedy}"
                 raise InputError(Problem(f"{place}.{key}", reason))
             table[key] = np.asarray(value).tolist()
     return table

@@ -23,7 +23,7 @@ _GAS_CONSTANT, _GRAVITY, _EARTH_RADIUS = 8314.32 / 28.9644, 9.80665, 6_356_766.0
 _BASES = np.array([0.0, 11e3, 20e3, 32e3, 47e3, 51e3, 71e3, 84_852.0])
 _SLOPES = np.array([-6.5, 0.0, 1.0, 2.8, 0.0, -2.8, -2.0, 0.0]) / 1e3
 _TEMPERATURES = 288.15 + np.r_[0.0, np.cumsum(_SLOPES[:-1] * np.diff(_BASES))]
-_LOWEST = -5e3
+_LOWEST, _LEAST_HEIGHT = -5e3, 1e-3
 
 
 class Weather(NamedTuple):
@@ -56,11 +56,13 @@ class Air(AbstractSurrounding):
     def problems(self) -> Iterator[Problem]:
         return profile_problems(self, "profile_heights", "profile_winds")
 
-    def flow(self, time: Array, points: Array) -> Array:
+    def flow(self, time: Array, points: Array, over_water: bool = False) -> Array:
         velocity = jnp.asarray(self.wind)[:, None]
         if self.profile_heights is not None:
             velocity += by_level(self.profile_heights, self.profile_winds, -points[2])
         if self.wind_function is not None:
+            if over_water:  # A power or a logarithm of the height has no value below the surface.
+                points = jnp.stack([*points[:2], clip(points[2], -np.inf, -_LEAST_HEIGHT)])
             velocity += by_function("air.wind_function", self.wind_function, time, points)
         return velocity
 
@@ -76,7 +78,9 @@ class Air(AbstractSurrounding):
     ) -> dict[str, Output]:
         weather = self.weather(altitude_of(surroundings) - position[2])
         return {
-            "air.velocity": Output(self.flow(time, position[:, None])[:, 0], "m/s"),
+            "air.velocity": Output(
+                self.flow(time, position[:, None], "water" in surroundings)[:, 0], "m/s"
+            ),
             "air.density": Output(weather.density, "kg/m^3"),
             "air.pressure": Output(weather.pressure, "Pa"),
             "air.temperature": Output(weather.temperature, "K"),

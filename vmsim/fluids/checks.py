@@ -63,6 +63,9 @@ def _breaking(water: Water, gravity: float) -> Iterator[Problem]:
                 f"makes a wave that would break. At this {period_key} give at most {limit:.3g} m."
             )
             yield Problem(f"water.{key}", reason, size)
+        elif (share := np.sum(size / most)) > 1:
+            reason = f"makes waves that would break where they meet. Divide them by {share:.3g}."
+            yield Problem(f"water.{key}", reason, size)
 
 
 def immersion_problems(craft: Any, scenario: Any) -> Iterator[Problem]:

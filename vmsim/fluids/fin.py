@@ -47,6 +47,9 @@ class Fin(AbstractActuator):
         yield from super().problems()
         if np.linalg.norm(np.cross(self.axis, self.forward)) < 1e-6:
             yield Problem("axis", "lies along the chord. Give the span's direction.", self.axis)
+        if self.max_angle is not None and self.max_angle > np.pi:
+            reason = 'is more than half a turn. A bare number is in radians: write "25 deg".'
+            yield Problem("max_angle", reason, self.max_angle)
         if self.stall_angle + self.stall_width > np.pi / 2:
             reason = (
                 "and stall_width add to more than 90 degrees. A bare number is in radians: "

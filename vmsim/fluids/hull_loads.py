@@ -98,7 +98,7 @@ def loads_on(hull: Any, form: Form, time: Array, parent: Frame) -> Loads:
         drag += _drag(hull, form, parent, wet.areas, flow, *fluids[0])
     if media.air is not None and hull.part != "inner":
         dry = [1 / 3 - area for area in wet.areas]
-        wind = list(media.air.flow(time, jnp.stack(points)))
+        wind = list(media.wind(time, jnp.stack(points)))
         drag += _drag(hull, form, parent, dry, wind, *fluids[-1])
     displacement = form.displaced * solid.volume * sum(share * f.density for share, f in fluids)
     return Loads(wet.share, displacement, buoyancy, drag, plus(*inertial), plus(*matrices))

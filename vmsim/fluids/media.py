@@ -53,8 +53,12 @@ class Media(eqx.Module):
     def in_air(self, time: Array, point: Array) -> Fluid:
         assert self.air is not None
         weather = self.air.weather(self.altitude - point[2])
-        velocity, drift = carried_along(self.air.flow, time, point)
+        velocity, drift = carried_along(self.wind, time, point)
         return Fluid(weather.density, weather.viscosity, velocity, drift, drift)
+
+    def wind(self, time: Array, points: Array) -> Array:
+        assert self.air is not None
+        return self.air.flow(time, points, self.has_surface)
 
     def depth(self, time: Array, point: Array) -> Array:
         """Below the moving surface."""

@@ -21,7 +21,8 @@ class Mesh(NamedTuple):
 
 
 def welded(mesh: Mesh) -> Mesh:
-    """With one vertex at each place, none unused, and no face that has one twice."""
+    """Its faces use one vertex at each place, and none twice. The vertices keep their numbers,
+    so that a user's own array of them, traced or not, still fits the faces."""
     from scipy.spatial import KDTree
 
     used, faces = np.unique(mesh.faces, return_inverse=True)
@@ -33,8 +34,13 @@ def welded(mesh: Mesh) -> Mesh:
     first = np.unique(group, return_index=True)[1]
     faces = first[group][faces.reshape(-1, 3)]
     faces = faces[(faces != np.roll(faces, 1, 1)).all(1)]
-    used, faces = np.unique(faces, return_inverse=True)
-    return Mesh(points[used], faces.reshape(-1, 3))
+    return Mesh(mesh.vertices, used[faces])
+
+
+def compacted(mesh: Mesh) -> Mesh:
+    """Without the vertices that no face uses."""
+    used, faces = np.unique(mesh.faces, return_inverse=True)
+    return Mesh(mesh.vertices[used], faces.reshape(-1, 3))
 
 
 def repaired(mesh: Mesh) -> tuple[Mesh, list[str]]:
@@ -58,8 +64,7 @@ def repaired(mesh: Mesh) -> tuple[Mesh, list[str]]:
         notices.append("is inside out: its faces pointed inward, and have been turned.")
     elif count := flipped[kept].sum():
         notices.append(f"is inside out in {count} of {kept.sum()} faces, which have been turned.")
-    mesh = Mesh(mesh.vertices, faces[kept])
-    return mesh if kept.all() else welded(mesh), notices
+    return Mesh(mesh.vertices, faces[kept]), notices
 
 
 def _shells(mesh: Mesh) -> tuple[np.ndarray, np.ndarray]:

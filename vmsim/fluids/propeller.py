@@ -48,6 +48,9 @@ class Propeller(AbstractActuator):
             elif np.ravel(value)[0] < 0:
                 reason = "is negative at J = 0. Put the constant term first, as in [0.4, -0.35]."
                 yield Problem(key, reason, value)
+        if np.shape(curve := self.thrust_coefficient) == (3,) and curve[2] > 0:
+            reason = "would push on a stopped propeller. Refit it with a last term of 0 or less."
+            yield Problem("thrust_coefficient", reason, curve)
 
     def wrench(self, now: Now) -> Wrench:
         thrust, torque, _ = self._loads(now)

@@ -106,7 +106,9 @@ class AbstractShaped(AbstractImmersed):
         return xp.asarray(self.size / 2 if self.shape == "box" else self.semi_axes)
 
     def extents(self, xp: Any = jnp) -> Any:
-        return xp.ptp(self._scaled(), axis=0) if self.shape == "mesh" else 2 * self.half_sizes(xp)
+        if self.shape != "mesh":
+            return 2 * self.half_sizes(xp)
+        return xp.ptp(xp.asarray(self._scaled())[self.faces.astype(int)], axis=(0, 1))
 
     def volume(self) -> float:
         """Of concrete sizes, without compiling anything."""
