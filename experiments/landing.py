@@ -88,7 +88,7 @@ def landing(models: tuple[str, ...] = ("rigid", "soft")) -> None:
     lander = example["scenario"].set({"run.duration": DURATION})
     speed, speeds, peer = (
         lander.get("initial.velocity.x"),
-        np.linspace(0, 1.5, RUNS),
+        np.linspace(0, 1, RUNS),
         in_mjx(lander),
     )
     alone, batched = jax.jit(peer), jax.jit(jax.vmap(peer))
@@ -107,6 +107,8 @@ def landing(models: tuple[str, ...] = ("rigid", "soft")) -> None:
         turns = [[cpu_seconds(side) for side in sides] for _ in range(1 + ROUNDS)]
         (first, ours), (peers_first, theirs) = turns[0]
         own, other = (statistics.median(turn[side][0] for turn in turns[1:]) for side in (0, 1))
+        assert np.isfinite(ours).all(), "A landing failed in vmsim."
+        assert np.isfinite(theirs).all(), "A landing failed in MJX."
         apart = np.linalg.norm(ours[..., 1:, :] - theirs, axis=-1).max()
         print(
             f"{name}: {own / runs * 1e3:.1f} ms a landing, and MJX {other / runs * 1e3:.1f} ms, so "
