@@ -188,3 +188,49 @@ def test_joints_bounce_at_their_limits_and_rest_on_them(model):
     assert run["slide.displacement"][-1] == pytest.approx(-0.5, abs=share / 50)
     assert run.events["door.at_limit"] == pytest.approx(0.2, abs=1e-9)
     assert run["door.rate"][np.array([10, 20])] == pytest.approx([-0.8, 0.64], share**2 * 4)
+
+
+def test_a_tall_box_that_lands_level_stays_upright():
+    tall = {"hub.inertia": np.array([1.01, 1.01, 0.02]) / 6, "initial.position": [0, 0, 1.5]}
+    tall |= {"initial.velocity": [0, 0, 0], f"{PAIR}.restitution": 0.5}
+    (name,) = BLOCK.effectors
+    assert (
+        np.abs(run(BLOCK, "rigid", tall | {f"{name}.size": [0.1, 0.1, 1]})["hub.omega"]).max()
+        < 1e-3
+    )
+
+
+def test_a_soft_ball_that_sinks_in_between_samples_gives_a_warning():
+    fast = {
+        "initial.position": [0, 0, 1],
+        "initial.velocity": [0, 0, -30],
+        f"{PAIR}.restitution": 0.9,
+    }
+    with pytest.warns(UserWarning, match="sinks far"):
+        run(BALL, "soft", fast)
+
+
+@pytest.mark.slow
+def test_a_soft_box_rebounds_on_its_second_edge():
+    tilt, (name,) = np.radians(20), BLOCK.effectors
+    leaning = {
+        f"{name}.size": [1, 0.4, 0.1],
+        "hub.inertia": np.array([0.17, 1.01, 1.16]) / 6,
+        "initial.attitude": [np.cos(tilt / 2), 0, np.sin(tilt / 2), 0],
+        "initial.position": [0, 0, 0.5 * np.sin(tilt) + 0.05 * np.cos(tilt)],
+        "initial.velocity": [0, 0, 0],
+        f"{PAIR}.restitution": 0.8,
+    }
+    rigid, soft = (
+        run(BLOCK, m, leaning)["hub.position.z"][6:].max() - 0.05 for m in ("rigid", "soft")
+    )
+    assert rigid > 0.05 and soft == pytest.approx(float(rigid), rel=0.3)
+
+
+@pytest.mark.slow
+def test_a_soft_ball_that_has_drained_lands_dead():
+    tank = vm.Tank(mass=8, radius=0.05, leak=80)
+    falling = {"initial.position": [0, 0, 1.1], "initial.velocity": [0, 0, 0]}
+    trajectory = run(BALL.replace(effectors=BALL.effectors | {"tank": tank}), "soft", falling)
+    assert trajectory["hub.position.z"][10:].max() < 0.105
+    assert trajectory["ball.force.z"][-1] == pytest.approx(2 * 9.81, rel=1e-6)

@@ -21,6 +21,8 @@ from vmsim.dynamics.loads import field_at
 from vmsim.dynamics.snapshot import take_snapshot
 from vmsim.maths.vectors import norm
 
+_LEFT = 1e-3  # Of each tank, so that no joint is left with nothing to move.
+
 
 def contact_member(
     name: str,
@@ -38,7 +40,9 @@ def contact_member(
     pose = whole_pose(scene, *start)
     points, surfaces, springs = scene.points(pose), _surfaces(scene, crafts, contact), None
     if contact.model == "soft":
-        inverse, ports, _ = whole_mobility(scene, *start)[1]
+        # A damper that suits the full vehicle would be more than a step can follow on an empty one.
+        drained = [state._replace(liquid=_LEFT * state.liquid) for state in start[2]]
+        inverse, ports, _ = whole_mobility(scene, *start[:2], drained, start[3])[1]
         springs = Springs(
             surfaces,
             point_masses(scene, pose, ports @ inverse @ ports.T),

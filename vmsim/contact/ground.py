@@ -38,7 +38,7 @@ class Ground(AbstractComponent):
             yield Problem("heights", reason)
         elif self.heights is not None and abs(self.normal[2]) < 0.1:
             reason = (
-                "is nearly level, but heights lie on a grid in x and y. Turn it toward z or -z."
+                "makes the ground a wall, but heights lie on a grid in x and y. Turn it toward z."
             )
             yield Problem("normal", reason, self.normal)
 

@@ -42,6 +42,8 @@ class ContactHeld(NamedTuple):
     """The speed at which its gap last closed."""
     ringing: Array
     """The fastest rate of its impacts, up to the first that the step could not follow."""
+    deepest: Array
+    """The most that an impact is estimated to have sunk in, which a sample would likely miss."""
 
 
 class Seen(NamedTuple):
@@ -94,7 +96,9 @@ class ContactMember(AbstractMember):
         closed, zero = distance <= CLOSED * self.surfaces.size, jnp.zeros_like(distance)
         counts = len(self.scene.owners), len(self.scene.layout.colliders)
         state = ContactState(*(jnp.zeros((count, 3)) for count in counts), closed.astype(float))
-        return state, self._struck(closed, 0.0, opening, ContactHeld(zero + jnp.inf, zero, zero))
+        return state, self._struck(
+            closed, 0.0, opening, ContactHeld(zero + jnp.inf, zero, zero, zero)
+        )
 
     def derivative(self, time: Array, state: ContactState, held: ContactHeld) -> ContactState:
         return self.seen.rates
@@ -154,7 +158,7 @@ class ContactMember(AbstractMember):
         remedy = "Give a higher stiffness, or a shorter step"
         if self.springs is None:
             remedy = "Raise contact.iterations, or shorten the step"
-        sunk = self.seen.distance < -self.surfaces.size
+        sunk = jnp.maximum(-self.seen.distance, held.deepest) > self.surfaces.size
         return {
             f"{m.first.place()} sinks far into {m.other()}. {remedy}. It does so": sunk[index]
             for index, m in enumerate(self.scene.layout.meetings)
@@ -206,8 +210,9 @@ class ContactMember(AbstractMember):
         if self.springs is None:
             return held._replace(touchdown=touchdown)
         impact, ringing = jnp.where(rows, -opening, held.impact), held.ringing
+        springs, speed = jax.lax.stop_gradient((self.springs, jnp.maximum(impact, 0.0)))
         if (step := self.stepping.step) is not None:
-            springs, speed = jax.lax.stop_gradient((self.springs, jnp.maximum(impact, 0.0)))
             counts = rows & (ringing.max() * step <= _STABLE)
             ringing = jnp.where(counts, jnp.fmax(ringing, springs.ringing(speed)), ringing)
-        return ContactHeld(touchdown, impact, ringing)
+        deepest = jnp.fmax(held.deepest, springs.peak_depth(speed))
+        return ContactHeld(touchdown, impact, ringing, deepest)

@@ -69,14 +69,20 @@ class Springs(eqx.Module):
         secant = self.stiffness * root
         rate = _OVERDAMPED * _root(self.exponent * secant / self.mass)
         most = jnp.where(derived, self.mass * jnp.minimum(rate, self.fastest), 1e100)
-        from_restitution = self.loss / jnp.maximum(impact, _SLOWEST_IMPACT)
-        damping = jnp.where(derived, from_restitution, self.surfaces.damping)
+        damping = jnp.where(derived, self._damping(impact, points.opening()), self.surfaces.damping)
         pressure = hunt_crossley(secant * depth, -points.opening(), damping, most)
         in_plane = shear - dot(shear, points.normal)[:, None] * points.normal
         load = pressure / self.shear_stiffness
         stretch, slip = grip(in_plane, points.sliding(), load, self.surfaces.friction, self.lag)
         force = pressure[:, None] * points.normal + self.shear_stiffness[:, None] * stretch
         return points.share[:, None] * force, -(stretch + shear) / self.lag[:, None], slip
+
+    def peak_depth(self, impact: Array) -> Array:
+        """Roughly, in an impact at this speed."""
+        given, order = self.surfaces.damping >= 0, self.exponent + 1
+        loss = jnp.where(given, self.surfaces.damping * impact, self.loss)
+        energy = self.mass * impact**2 / (2 + loss)
+        return power(order * energy / self.stiffness, 1 / order)
 
     def ringing(self, impact: Array) -> Array:
         """The rate, in 1/s, that a step has to follow in an impact at this speed and after it."""
@@ -87,6 +93,19 @@ class Springs(eqx.Module):
         return jnp.maximum(
             self._frequency(jnp.maximum(depth, 1e-3 * self.surfaces.size)), damped / 2
         )
+
+    def _damping(self, impact: Array, opening: Array) -> Array:
+        """What gives the restitution e at the speed of the first touch.
+
+        A corner that strikes later may be faster. Its force tends to the spring's times 1 + h
+        going in and 1 - h coming out, which gives e at any speed if h = (1 - e^2) / (1 + e^2).
+        """
+        first, e = jnp.maximum(impact, _SLOWEST_IMPACT), self.surfaces.restitution
+        speed, h = jnp.where(jnp.abs(opening) > first, jnp.abs(opening), first), 2 / (1 + e**2) - 1
+        h += (self.loss - h) * (
+            1 - e
+        ) ** 16  # With next to no restitution it may as well stop short.
+        return (h + (self.loss - h) * first / speed) / speed
 
     def _frequency(self, depth: Array) -> Array:
         return jnp.sqrt(self.exponent * self.stiffness * depth ** (self.exponent - 1) / self.mass)

@@ -17,8 +17,8 @@ _ROUNDING, _CAUGHT, _SLOP = 1e-10, 1e-6, 1e-5
 _CORRECTED = 0.2
 # Slower impacts, in m/s or rad/s, do not rebound.
 _SLOWEST_BOUNCE = 1e-3
-# An impact is rare, and has no earlier impulses to start from.
-_MORE_FOR_IMPACTS = 4
+# An impact is rare, has no earlier impulses to start from, and converges slowly on a narrow base.
+_MORE_FOR_IMPACTS = 50
 # The speed at which a point that takes no part may close.
 _ANY_SPEED = -1e30
 
