@@ -47,7 +47,9 @@ def contact_member(
             1e100 if stepping.step is None else 1 / stepping.step,
         )
     first = points.distance, scene.worst(points.gap, points.opening())
-    return ContactMember(scene, surfaces, springs, first, stepping, name)
+    return ContactMember(
+        name=name, scene=scene, surfaces=surfaces, springs=springs, first=first, stepping=stepping
+    )
 
 
 def _surfaces(scene: Scene, crafts: Mapping[str, Any], contact: Contact) -> Surfaces:
@@ -56,12 +58,15 @@ def _surfaces(scene: Scene, crafts: Mapping[str, Any], contact: Contact) -> Surf
     table = [_of_pair(contact.pairs[name]) for name in names]
     table += [_of_limit(crafts[vehicle].effectors[name]) for vehicle, name in layout.joints]
     rows = (*(names.index(m.pair) for m in layout.meetings), *range(len(names), len(table)))
-    static, dynamic, speed, *others = take(jnp.array(table), rows).T
+    static, dynamic, speed, restitution, stiffness, damping, exponent = take(
+        jnp.array(table), rows
+    ).T
     sizes = [jnp.ones(len(layout.joints))]
     if layout.meetings:
         own = scene.by_collider([jax.vmap(lambda s: s.size())(p.shape) for p in scene.solids])
         sizes.insert(0, _lesser(own, layout))
-    return Surfaces(Friction(static, dynamic, speed), *others, jnp.concatenate(sizes))
+    friction = Friction(static, dynamic, speed)
+    return Surfaces(friction, restitution, stiffness, damping, exponent, jnp.concatenate(sizes))
 
 
 def _of_pair(pair: MaterialPair) -> list[Any]:

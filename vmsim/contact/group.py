@@ -83,7 +83,8 @@ def pressed(
             if rows := tuple(row for row, site in enumerate(sites) if site.vehicle == name):
                 names = tuple(sites[row].name for row in rows)
                 helds[i] = holding(vehicle.model, helds[i], names, take(table, rows))
-    rates = ContactState(rate, values.get("force", own.impulse), jnp.zeros_like(own.touching))
+    force = values["force"] if layout.meetings else jnp.zeros((0, 3))
+    rates = ContactState(rate, force, jnp.zeros_like(own.touching))
     seen = Seen(points.distance, scene.worst(points.gap, points.opening()), rates)
     members = list(group.members)
     members[index] = dataclasses.replace(member, seen=seen)

@@ -93,7 +93,8 @@ class ContactMember(AbstractMember):
         distance, opening = self.first
         closed, zero = distance <= CLOSED * self.surfaces.size, jnp.zeros_like(distance)
         counts = len(self.scene.owners), len(self.scene.layout.colliders)
-        state = ContactState(*(jnp.zeros((count, 3)) for count in counts), closed.astype(float))
+        memory, impulse = (jnp.zeros((count, 3)) for count in counts)
+        state = ContactState(memory, impulse, closed.astype(float))
         return state, self._struck(closed, 0.0, opening, ContactHeld(zero + jnp.inf, zero, zero))
 
     def derivative(self, time: Array, state: ContactState, held: ContactHeld) -> ContactState:

@@ -55,7 +55,7 @@ def mobility_of(ports: Ports, *instant: Any) -> Mobility:
         extra = (
             _along_speeds(state, loads) if len(own) <= count else _at_ports(ports, instant, loads)
         )
-        return speeds_of(evaluate(*instant, extra).rate)
+        return speeds_of(evaluate(model, time, state, held, extra).rate)
 
     def find() -> Mobility:
         if len(own) <= count:

@@ -102,7 +102,9 @@ def _nearest_on_axis(middle: Array, axis: Array, half: Array, other: AbstractSha
         value = slope(at, *fixed)
         return at - width * jnp.sign(value), (at, value)
 
-    at, (tried, values) = jax.lax.scan(halve, jnp.zeros(3), 0.5 ** np.arange(1, _HALVINGS + 1))
+    at, (tried, values) = jax.lax.scan(
+        halve, jnp.zeros(3), jnp.asarray(0.5 ** np.arange(1, _HALVINGS + 1))
+    )
     # Halving has no derivative. The implicit function theorem gives it, from the secant to a try
     # that is neither too near nor too far.
     value = slope(at, middle, axis, half, other)

@@ -57,7 +57,7 @@ class Sphere(AbstractShape):
 
 class Capsule(AbstractShape):
     def lowest(self, up: Array) -> Array:
-        return np.array([[-1.0], [1.0]]) * self.core - self.rounding * up
+        return self.core * np.array([[-1.0], [1.0]]) - self.rounding * up
 
     def distance(self, point: Array) -> tuple[Array, Array]:
         offset = point - _Z * clip(point[2], -self.core[2], self.core[2])
@@ -129,10 +129,10 @@ class Polytope(AbstractShape):
         return max(self.polygons.shape[-2], 4)
 
     def mapped(self, matrix: Array, inverse: Array) -> "Polytope":
-        points = (apply(matrix, array) for array in (self.vertices, self.polygons))
+        vertices, polygons = (apply(matrix, array) for array in (self.vertices, self.polygons))
         normals, edges = unit(apply(inverse.T, self.normals)), apply(matrix, self.edges)
         directions = unit(apply(matrix, self.directions))
-        return Polytope(self.core, self.rounding, *points, normals, edges, directions)
+        return Polytope(self.core, self.rounding, vertices, polygons, normals, edges, directions)
 
 
 class Cylinder(Polytope):
@@ -168,7 +168,7 @@ class Cylinder(Polytope):
 
 def scaled_template(shape: str, half_sides: Array) -> Polytope:
     corners, topology = template(shape)
-    return (Polytope if shape == "box" else Cylinder).of(corners * half_sides, topology)
+    return (Polytope if shape == "box" else Cylinder).of(half_sides * corners, topology)
 
 
 def _direction(vector: Array) -> Array:

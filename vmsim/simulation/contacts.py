@@ -90,10 +90,11 @@ def with_contact(
 def _joined_by(group: Group, members: Sequence[Any]) -> ContactGroup:
     """They go before the controllers, whose ticks must end the group's schedule."""
     place = sum(not isinstance(member, Sampler) for member in group.members)
-    values = {field.name: getattr(group, field.name) for field in dataclasses.fields(Group)}
-    return ContactGroup(
-        **values | {"members": (*group.members[:place], *members, *group.members[place:])}
-    )
+    values: dict[str, Any] = {
+        field.name: getattr(group, field.name) for field in dataclasses.fields(Group)
+    }
+    values["members"] = (*group.members[:place], *members, *group.members[place:])
+    return ContactGroup(**values)
 
 
 def _settings(scenario: Any) -> Contact:

@@ -33,7 +33,8 @@ class SemiImplicitEuler(diffrax.AbstractSolver):
     def step(
         self, terms: Any, t0: Any, t1: Any, y0: Any, args: Any, solver_state: Any, made_jump: Any
     ) -> tuple[Any, None, dict[str, Any], None, diffrax.RESULTS]:
-        y1 = _step(*args, t0, t1 - t0, y0)
+        group, held = args
+        y1 = _step(group, held, t0, t1 - t0, y0)
         return y1, None, {"y0": y0, "y1": y1}, None, diffrax.RESULTS.successful
 
 
