@@ -79,7 +79,7 @@ def largest_tilt(trajectory: vm.Trajectory) -> dict[str, Any]:
     return {"tilt": jnp.degrees(jnp.arccos(upright.min().clip(-1, 1)))}
 
 
-def main(folder: Path = Path(), count: int = 16) -> dict[str, np.ndarray]:
+def main(folder: Path = Path(), count: int = 11) -> dict[str, np.ndarray]:
     slopes, speeds = np.linspace(0, 25, count), np.linspace(0, 3, count)
     cases, tilts = {"With slosh": scenario, "Liquid frozen": frozen}, {}
     figure, axes = plt.subplots(1, 2, figsize=(10, 4.2), sharey=True, layout="constrained")
