@@ -6,8 +6,8 @@ import numpy as np
 from scipy.special import elliprd
 
 import vmsim as vm
-from vmsim.dynamics.effector import Frame
 from vmsim.dynamics.outputs import observe
+from vmsim.dynamics.records import Frame
 from vmsim.fluids.hull_loads import loads_on
 from vmsim.simulation.scenario import build_model
 

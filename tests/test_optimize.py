@@ -7,7 +7,7 @@ import pytest
 from vehicles import G0, oscillator, rocket
 
 import vmsim as vm
-from vmsim.dynamics.effector import Frame
+from vmsim.dynamics.records import Frame
 from vmsim.effectors.steering import steered
 from vmsim.studies.optimizing.goals import Goals
 

@@ -16,7 +16,8 @@ from vmsim.contact.shapes import (
     Sphere,
     scaled_template,
 )
-from vmsim.dynamics.effector import AbstractEffector, Now, Output, State, Wrench
+from vmsim.dynamics.effector import AbstractEffector
+from vmsim.dynamics.records import Now, Output, State, Wrench
 from vmsim.errors import InputError, Problem
 from vmsim.maths.rotations import rotation_matrix
 from vmsim.maths.tracing import is_traced

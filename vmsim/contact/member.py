@@ -14,9 +14,9 @@ from vmsim.contact.scene import Scene
 from vmsim.contact.soft import Springs, Surfaces
 from vmsim.coupling.fault import Fault
 from vmsim.coupling.member import AbstractMember
-from vmsim.dynamics.effector import Output
 from vmsim.dynamics.outputs import Stacked
 from vmsim.dynamics.ports import Input
+from vmsim.dynamics.records import Output
 
 # As shares of a collider's size: the gap that counts as closed at the start, the gap at which a
 # contact is over, and the overlap at the start that is refused.

@@ -11,7 +11,7 @@ from jax import Array
 from vmsim.control import guidance
 from vmsim.control.actuators import allocate, torque_of, torquer_problems
 from vmsim.coupling.controller import AbstractController, Parts, Tick
-from vmsim.dynamics.effector import Output
+from vmsim.dynamics.records import Output
 from vmsim.errors import InputError, Problem
 from vmsim.parameters import fields
 from vmsim.parameters.fields import Value

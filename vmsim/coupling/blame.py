@@ -6,8 +6,8 @@ from typing import Any
 
 import jax
 
-from vmsim.dynamics.effector import Output
 from vmsim.dynamics.outputs import as_outputs
+from vmsim.dynamics.records import Output
 from vmsim.errors import InputError, Problem, suggest
 
 

@@ -10,9 +10,9 @@ import jax.numpy as jnp
 from jax import Array
 
 from vmsim.coupling.fault import Fault
-from vmsim.dynamics.effector import Output
 from vmsim.dynamics.outputs import Stacked
 from vmsim.dynamics.ports import Input, inputs_of
+from vmsim.dynamics.records import Output
 from vmsim.dynamics.system import AbstractSystem
 
 

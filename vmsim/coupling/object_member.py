@@ -16,9 +16,9 @@ from vmsim.coupling.member import AbstractPartMember
 from vmsim.coupling.object import AbstractObject, Instant, Variable
 from vmsim.coupling.readings import Readings
 from vmsim.coupling.rules import rate_of_change
-from vmsim.dynamics.effector import Output
 from vmsim.dynamics.model import one_number
 from vmsim.dynamics.outputs import Stacked, one_each
+from vmsim.dynamics.records import Output
 from vmsim.errors import InputError, Problem, suggest
 from vmsim.maths.rotations import rotated
 

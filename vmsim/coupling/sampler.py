@@ -13,10 +13,10 @@ from vmsim.coupling.blame import blaming, numbers
 from vmsim.coupling.controller import AbstractController, Parts, Tick
 from vmsim.coupling.member import AbstractPartMember
 from vmsim.coupling.readings import Readings
-from vmsim.dynamics.effector import Output
 from vmsim.dynamics.model import floats
 from vmsim.dynamics.outputs import Stacked, as_outputs, one_each
 from vmsim.dynamics.ports import Input, inputs_of
+from vmsim.dynamics.records import Output
 from vmsim.errors import InputError, Problem, suggest
 from vmsim.maths.vectors import select
 

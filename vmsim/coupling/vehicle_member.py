@@ -9,10 +9,10 @@ import equinox as eqx
 from jax import Array
 
 from vmsim.coupling.member import AbstractMember
-from vmsim.dynamics.effector import Output
 from vmsim.dynamics.model import Held, VehicleState
 from vmsim.dynamics.outputs import Stacked, cautions, observe_stacks
 from vmsim.dynamics.ports import Input, own_commands, stack_inputs, with_inputs
+from vmsim.dynamics.records import Output
 from vmsim.dynamics.snapshot import first_views
 from vmsim.dynamics.stiffness import fastest_rates
 from vmsim.dynamics.vehicle import Vehicle

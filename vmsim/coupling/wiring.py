@@ -14,9 +14,9 @@ from jax import Array
 
 from vmsim.coupling.member import AbstractMember
 from vmsim.coupling.readings import NotYetKnownError
-from vmsim.dynamics.effector import Output
 from vmsim.dynamics.outputs import Stacked, unstack
 from vmsim.dynamics.ports import claim, find_input, find_output, no_output, read_output
+from vmsim.dynamics.records import Output
 from vmsim.errors import InputError, Problem
 from vmsim.maths.tracing import dependencies
 

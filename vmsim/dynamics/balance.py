@@ -13,12 +13,13 @@ from jax import Array
 
 from vmsim.dynamics.back_substitution import Branch, about_hub
 from vmsim.dynamics.body_loads import weigh, weights
-from vmsim.dynamics.effector import AbstractEffector, Now
+from vmsim.dynamics.effector import AbstractEffector
 from vmsim.dynamics.immersion import resolved
 from vmsim.dynamics.kinematics import maybe, plus
 from vmsim.dynamics.loads import own_forces, potential
 from vmsim.dynamics.model import Held, Model, Moving, VehicleState
 from vmsim.dynamics.motion import Evaluation, evaluate
+from vmsim.dynamics.records import Now
 from vmsim.dynamics.snapshot import Part, Snapshot, take_snapshot
 from vmsim.maths.vectors import apply, apply_transpose, cross, divide, dot
 

@@ -13,10 +13,11 @@ import jax.numpy as jnp
 from jax import Array
 
 from vmsim.dynamics.back_substitution import Branch, about_hub
-from vmsim.dynamics.effector import AbstractEffector, Now, Outflow
+from vmsim.dynamics.effector import AbstractEffector
 from vmsim.dynamics.kinematics import Bodies, maybe, plus, turn
 from vmsim.dynamics.layout import Stack, add_into, take
 from vmsim.dynamics.model import Held, Model, VehicleState
+from vmsim.dynamics.records import Now, Outflow
 from vmsim.dynamics.snapshot import Part, Snapshot, take_snapshot
 from vmsim.maths.vectors import apply, cross, dot
 

@@ -14,9 +14,9 @@ import numpy as np
 from jax import Array
 
 from vmsim.dynamics.back_substitution import Branch, Solution
-from vmsim.dynamics.effector import Now
 from vmsim.dynamics.kinematics import Mount, maybe, plus
 from vmsim.dynamics.layout import take
+from vmsim.dynamics.records import Now
 from vmsim.dynamics.snapshot import Part, Snapshot
 from vmsim.maths.vectors import apply, apply_transpose, divide, dot, product, skew, transpose
 

@@ -12,8 +12,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from vmsim.dynamics.effector import AbstractEffector, Body, Now
+from vmsim.dynamics.effector import AbstractEffector
 from vmsim.dynamics.layout import Stack
+from vmsim.dynamics.records import Body, Now
 from vmsim.errors import InputError, Problem
 from vmsim.maths.vectors import apply, cross, divide, dot, outer, product, transpose
 

@@ -12,10 +12,11 @@ from jax import Array
 
 from vmsim.dynamics.back_substitution import Branch, about_hub
 from vmsim.dynamics.body_loads import Applied, applied_loads, field_on, mean_field, weigh
-from vmsim.dynamics.effector import AbstractEffector, Now, Wrench
+from vmsim.dynamics.effector import AbstractEffector
 from vmsim.dynamics.immersion import immersed, with_added_mass
 from vmsim.dynamics.kinematics import Bodies, maybe, plus, turn
 from vmsim.dynamics.model import Model
+from vmsim.dynamics.records import Now, Wrench
 from vmsim.dynamics.snapshot import Part, Snapshot
 from vmsim.errors import InputError, Problem
 from vmsim.maths.vectors import apply, apply_transpose, divide, product, transpose

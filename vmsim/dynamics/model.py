@@ -7,10 +7,11 @@ import equinox as eqx
 import jax.numpy as jnp
 from jax import Array
 
-from vmsim.dynamics.effector import AbstractEffector, State
+from vmsim.dynamics.effector import AbstractEffector
 from vmsim.dynamics.field import AbstractGravity
 from vmsim.dynamics.hub import Hub, Initial
 from vmsim.dynamics.layout import Stack, add_into, stack_effectors, take
+from vmsim.dynamics.records import State
 from vmsim.errors import InputError, Problem
 from vmsim.maths.rotations import rotation_matrix
 from vmsim.maths.vectors import apply, apply_transpose

@@ -8,12 +8,13 @@ from jax import Array
 
 from vmsim.dynamics.back_substitution import Branch, Solution, Support, back_substitute
 from vmsim.dynamics.body_loads import Applied, weights
-from vmsim.dynamics.effector import AbstractEffector, Now
+from vmsim.dynamics.effector import AbstractEffector
 from vmsim.dynamics.flow import flow_loads, liquid_rates
 from vmsim.dynamics.hub import Hub
 from vmsim.dynamics.immersion import with_reactions
 from vmsim.dynamics.loads import gather_loads
 from vmsim.dynamics.model import Held, Model, Moving, VehicleState, floats
+from vmsim.dynamics.records import Now
 from vmsim.dynamics.snapshot import Snapshot, take_snapshot
 from vmsim.errors import InputError, Problem
 from vmsim.maths.rotations import quaternion_rate

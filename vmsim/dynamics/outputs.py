@@ -8,12 +8,12 @@ import jax.numpy as jnp
 from jax import Array
 
 from vmsim.dynamics.body_loads import field_on
-from vmsim.dynamics.effector import Now, Output, Wrench
 from vmsim.dynamics.immersion import parent_acceleration
 from vmsim.dynamics.kinematics import maybe, plus, turn
 from vmsim.dynamics.loads import field_at
 from vmsim.dynamics.model import Held, Model, VehicleState
 from vmsim.dynamics.motion import Evaluation, evaluate
+from vmsim.dynamics.records import Now, Output, Wrench
 from vmsim.dynamics.surroundings import surrounding_outputs
 from vmsim.maths.vectors import apply, apply_transpose, cross, transpose, unit
 

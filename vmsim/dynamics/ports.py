@@ -7,9 +7,10 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from vmsim.dynamics.effector import AbstractEffector, Now, Output
+from vmsim.dynamics.effector import AbstractEffector
 from vmsim.dynamics.layout import Stack
 from vmsim.dynamics.model import floats
+from vmsim.dynamics.records import Now, Output
 from vmsim.errors import InputError, Problem, suggest
 from vmsim.maths.vectors import clip
 from vmsim.parameters.component import AbstractComponent

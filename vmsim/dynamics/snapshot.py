@@ -9,7 +9,6 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from vmsim.dynamics.effector import Body, Frame, Now, Supply
 from vmsim.dynamics.kinematics import (
     Bodies,
     Motion,
@@ -23,6 +22,7 @@ from vmsim.dynamics.kinematics import (
 from vmsim.dynamics.layout import Stack, take
 from vmsim.dynamics.model import Held, Model, VehicleState
 from vmsim.dynamics.ports import own_commands, with_inputs
+from vmsim.dynamics.records import Body, Frame, Now, Supply
 from vmsim.errors import InputError, Problem
 from vmsim.maths.rotations import rotation_matrix
 from vmsim.maths.vectors import apply, at_least, divide, product

@@ -12,12 +12,13 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from vmsim.dynamics.effector import AbstractEffector, Now
+from vmsim.dynamics.effector import AbstractEffector
 from vmsim.dynamics.immersion import heave_rates
 from vmsim.dynamics.kinematics import maybe
 from vmsim.dynamics.loads import generalized_forces
 from vmsim.dynamics.model import Model, floats
 from vmsim.dynamics.motion import evaluate
+from vmsim.dynamics.records import Now
 from vmsim.dynamics.snapshot import Part
 from vmsim.maths.vectors import apply, divide, dot
 

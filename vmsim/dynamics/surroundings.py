@@ -6,8 +6,8 @@ from typing import Any
 
 from jax import Array
 
-from vmsim.dynamics.effector import Output
 from vmsim.dynamics.model import Model
+from vmsim.dynamics.records import Output
 from vmsim.parameters.component import AbstractComponent
 
 

@@ -7,13 +7,13 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from vmsim.dynamics.effector import Output, State
 from vmsim.dynamics.flow import liquid_rates
 from vmsim.dynamics.layout import Stack
 from vmsim.dynamics.model import Held, Model, Moving, VehicleState, as_arrays, one_number
 from vmsim.dynamics.motion import evaluate
 from vmsim.dynamics.outputs import full_view, observe
 from vmsim.dynamics.ports import take_readings
+from vmsim.dynamics.records import Output, State
 from vmsim.dynamics.relaxation import relax, temper
 from vmsim.dynamics.snapshot import take_snapshot, views
 from vmsim.dynamics.system import AbstractSystem

@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from vmsim.dynamics.effector import AbstractEffector, Now, Output, Wrench
+from vmsim.dynamics.effector import AbstractEffector
+from vmsim.dynamics.records import Now, Output, Wrench
 from vmsim.maths.vectors import apply, apply_transpose, cross
 from vmsim.parameters import fields
 from vmsim.parameters.fields import Value

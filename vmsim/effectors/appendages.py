@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from vmsim.dynamics.effector import Now, State
+from vmsim.dynamics.records import Now, State
 from vmsim.effectors import limits
 from vmsim.effectors.joints import AbstractJoint, Solid
 from vmsim.effectors.liquids import axisymmetric

@@ -1,6 +1,7 @@
 """A load that is fixed in a body."""
 
-from vmsim.dynamics.effector import AbstractEffector, Now, Wrench
+from vmsim.dynamics.effector import AbstractEffector
+from vmsim.dynamics.records import Now, Wrench
 from vmsim.parameters import fields
 from vmsim.parameters.fields import Value
 

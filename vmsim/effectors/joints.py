@@ -7,8 +7,9 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 from jax import Array
 
-from vmsim.dynamics.effector import AbstractEffector, Body, Now, Output, State
+from vmsim.dynamics.effector import AbstractEffector
 from vmsim.dynamics.kinematics import parallel_axis
+from vmsim.dynamics.records import Body, Now, Output, State
 from vmsim.effectors import limits, waypoints
 from vmsim.errors import Problem
 from vmsim.maths.rotations import rotation_about

@@ -6,7 +6,8 @@ from typing import Any
 import jax.numpy as jnp
 from jax import Array
 
-from vmsim.dynamics.effector import AbstractEffector, Now, Output, overrides
+from vmsim.dynamics.effector import AbstractEffector, overrides
+from vmsim.dynamics.records import Now, Output
 from vmsim.errors import InputError, Problem, suggest
 from vmsim.parameters import fields
 from vmsim.parameters.callables import Callable

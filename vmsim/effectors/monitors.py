@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from vmsim.dynamics.effector import AbstractEffector, Now, Output
+from vmsim.dynamics.effector import AbstractEffector
+from vmsim.dynamics.records import Now, Output
 from vmsim.errors import InputError, Problem
 from vmsim.parameters import fields
 from vmsim.parameters.entries import component_names

@@ -1,6 +1,7 @@
 """A mass that is fixed in its parent."""
 
-from vmsim.dynamics.effector import AbstractEffector, Body, Now
+from vmsim.dynamics.effector import AbstractEffector
+from vmsim.dynamics.records import Body, Now
 from vmsim.parameters import fields
 from vmsim.parameters.fields import Value
 

@@ -7,7 +7,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from vmsim.dynamics.effector import AbstractEffector, Now, State
+from vmsim.dynamics.effector import AbstractEffector
+from vmsim.dynamics.records import Now, State
 from vmsim.effectors.schedule import next_edge
 from vmsim.errors import Problem
 from vmsim.maths.vectors import divide

@@ -7,7 +7,7 @@ other two axes. Unlike two angles, these have no pole.
 import jax.numpy as jnp
 from jax import Array
 
-from vmsim.dynamics.effector import State
+from vmsim.dynamics.records import State
 from vmsim.maths.rotations import quaternion_rate, quaternion_towards, rotation_matrix
 from vmsim.maths.vectors import apply_transpose
 

@@ -8,7 +8,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from vmsim.dynamics.effector import AbstractEffector, Body, Now, Output, State
+from vmsim.dynamics.effector import AbstractEffector
+from vmsim.dynamics.records import Body, Now, Output, State
 from vmsim.errors import Problem
 from vmsim.maths.random import normal
 from vmsim.maths.rotations import quaternion_from_matrix, rotated

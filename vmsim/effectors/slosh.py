@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 import jax.numpy as jnp
 from jax import Array
 
-from vmsim.dynamics.effector import AbstractEffector, Body, Now, Output, State
+from vmsim.dynamics.effector import AbstractEffector
+from vmsim.dynamics.records import Body, Now, Output, State
 from vmsim.effectors import rod
 from vmsim.maths.vectors import at_least, unit
 from vmsim.parameters import fields

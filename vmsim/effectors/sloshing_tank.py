@@ -6,7 +6,8 @@ from typing import Any
 import jax.numpy as jnp
 from jax import Array
 
-from vmsim.dynamics.effector import AbstractEffector, Body, Now, Output, State
+from vmsim.dynamics.effector import AbstractEffector
+from vmsim.dynamics.records import Body, Now, Output, State
 from vmsim.effectors import rod
 from vmsim.effectors.liquids import axisymmetric
 from vmsim.effectors.slosh import LEAST_SHARE, SloshParameters

@@ -4,7 +4,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from vmsim.dynamics.effector import Frame
+from vmsim.dynamics.records import Frame
 from vmsim.maths.rotations import quaternion_towards, rotation_matrix
 from vmsim.maths.vectors import apply, apply_transpose, cross, dot, unit
 

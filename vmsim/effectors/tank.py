@@ -7,7 +7,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from vmsim.dynamics.effector import AbstractEffector, Body, Now, Outflow, Output
+from vmsim.dynamics.effector import AbstractEffector
+from vmsim.dynamics.records import Body, Now, Outflow, Output
 from vmsim.effectors.liquids import LIQUIDS, axisymmetric, inviscid_cylinder, settled_sphere
 from vmsim.errors import Problem
 from vmsim.maths.vectors import divide

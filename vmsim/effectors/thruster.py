@@ -7,7 +7,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from vmsim.dynamics.effector import AbstractEffector, Now, Outflow, Output, State, Wrench
+from vmsim.dynamics.effector import AbstractEffector
+from vmsim.dynamics.records import Now, Outflow, Output, State, Wrench
 from vmsim.effectors.schedule import is_on, last_edge, next_edge
 from vmsim.effectors.steering import steered
 from vmsim.errors import Problem

@@ -6,7 +6,8 @@ from typing import Any
 import jax.numpy as jnp
 from jax import Array
 
-from vmsim.dynamics.effector import AbstractEffector, Now, Outflow, Output, State
+from vmsim.dynamics.effector import AbstractEffector
+from vmsim.dynamics.records import Now, Outflow, Output, State
 from vmsim.effectors.schedule import is_on, next_edge
 from vmsim.errors import Problem
 from vmsim.parameters import fields

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from vmsim.dynamics.effector import Now
+from vmsim.dynamics.records import Now
 from vmsim.errors import Problem
 from vmsim.maths.vectors import divide
 

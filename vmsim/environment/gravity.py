@@ -7,8 +7,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from vmsim.dynamics.effector import Output
 from vmsim.dynamics.field import AbstractGravity
+from vmsim.dynamics.records import Output
 from vmsim.environment.bodies import BODIES, constant, missing
 from vmsim.errors import Problem
 from vmsim.maths.orbits import semi_major_axis

@@ -7,7 +7,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from vmsim.dynamics.effector import AbstractEffector, Now, Output, Wrench
+from vmsim.dynamics.effector import AbstractEffector
+from vmsim.dynamics.records import Now, Output, Wrench
 from vmsim.environment.bodies import BODIES, constant, missing
 from vmsim.errors import Problem
 from vmsim.maths.orbits import Elements, state_from_elements

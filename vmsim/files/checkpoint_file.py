@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import tomli_w
 
-from vmsim.dynamics.effector import Output
+from vmsim.dynamics.records import Output
 from vmsim.errors import InputError, Problem
 from vmsim.files.atomic import write_text
 from vmsim.files.text import read_text

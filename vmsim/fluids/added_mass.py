@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from vmsim.dynamics.effector import Frame
+from vmsim.dynamics.records import Frame
 from vmsim.fluids.media import Fluid
 from vmsim.fluids.solids import Solid
 from vmsim.maths.vectors import (

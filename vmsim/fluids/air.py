@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from vmsim.dynamics.effector import Output
+from vmsim.dynamics.records import Output
 from vmsim.dynamics.surroundings import AbstractSurrounding
 from vmsim.errors import Problem
 from vmsim.fluids.flows import by_function, by_level, profile_problems

@@ -6,7 +6,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from vmsim.dynamics.effector import Body, Now, Output, State, Wrench
+from vmsim.dynamics.records import Body, Now, Output, State, Wrench
 from vmsim.fluids.media import AbstractImmersed, flow_past, locate
 from vmsim.fluids.servo import AbstractActuator
 from vmsim.maths.vectors import apply_transpose, clip

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from vmsim.dynamics.effector import Body, Immersion, Now, Output
+from vmsim.dynamics.records import Body, Immersion, Now, Output
 from vmsim.errors import Problem
 from vmsim.fluids import added_mass
 from vmsim.fluids.faces import surface_of

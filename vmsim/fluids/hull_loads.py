@@ -6,8 +6,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from vmsim.dynamics.effector import Frame
 from vmsim.dynamics.kinematics import plus
+from vmsim.dynamics.records import Frame
 from vmsim.fluids import faces
 from vmsim.fluids.added_mass import kirchhoff, relative_twist
 from vmsim.fluids.faces import Resistance, Surface, Three

@@ -7,7 +7,8 @@ import equinox as eqx
 import jax.numpy as jnp
 from jax import Array
 
-from vmsim.dynamics.effector import AbstractEffector, Frame, Now
+from vmsim.dynamics.effector import AbstractEffector
+from vmsim.dynamics.records import Frame, Now
 from vmsim.fluids.air import Air
 from vmsim.fluids.flows import carried_along, downward_gravity
 from vmsim.fluids.home import altitude_of

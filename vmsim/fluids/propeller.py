@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from vmsim.dynamics.effector import Now, Output, Wrench
+from vmsim.dynamics.records import Now, Output, Wrench
 from vmsim.errors import Problem
 from vmsim.fluids.servo import AbstractActuator
 from vmsim.maths.vectors import divide, dot

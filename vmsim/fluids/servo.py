@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import jax.numpy as jnp
 from jax import Array
 
-from vmsim.dynamics.effector import Now, State
+from vmsim.dynamics.records import Now, State
 from vmsim.errors import Problem
 from vmsim.fluids.media import AbstractImmersed
 from vmsim.maths.vectors import clip

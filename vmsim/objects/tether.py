@@ -8,7 +8,7 @@ from jax import Array
 
 from vmsim.coupling.controller import Parts
 from vmsim.coupling.object import AbstractObject, Instant
-from vmsim.dynamics.effector import Output
+from vmsim.dynamics.records import Output
 from vmsim.effectors.anchor import Anchor
 from vmsim.errors import Problem, suggest
 from vmsim.maths.vectors import divide, dot, norm

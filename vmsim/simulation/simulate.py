@@ -11,8 +11,8 @@ from jax import Array
 
 from vmsim.coupling.group import Group
 from vmsim.coupling.vehicle_member import VehicleMember
-from vmsim.dynamics.effector import Output
 from vmsim.dynamics.outputs import Stacked, unstack
+from vmsim.dynamics.records import Output
 from vmsim.errors import InputError, Problem
 from vmsim.maths.tracing import is_traced
 from vmsim.runtime import require_64_bits

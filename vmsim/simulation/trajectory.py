@@ -9,7 +9,7 @@ import jax
 import numpy as np
 from jax import Array
 
-from vmsim.dynamics.effector import Output
+from vmsim.dynamics.records import Output
 from vmsim.errors import InputError, Problem, suggest
 from vmsim.parameters.entries import component_names
 from vmsim.views import View, Viewable, brief

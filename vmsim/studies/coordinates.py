@@ -17,8 +17,9 @@ from vmsim.coupling.group import Group, GroupHeld
 from vmsim.coupling.object_member import ObjectMember
 from vmsim.coupling.rules import least_squares
 from vmsim.coupling.vehicle_member import HUB_STATES, VehicleMember
-from vmsim.dynamics.effector import AbstractEffector, Now
+from vmsim.dynamics.effector import AbstractEffector
 from vmsim.dynamics.model import Held, Moving, VehicleState
+from vmsim.dynamics.records import Now
 from vmsim.dynamics.snapshot import views
 from vmsim.maths.rotations import conjugate, multiply, quaternion_rate
 from vmsim.maths.vectors import dot

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from vmsim.dynamics.effector import Output
+from vmsim.dynamics.records import Output
 from vmsim.simulation.failures import Verdict
 from vmsim.simulation.scenario import Scenario
 from vmsim.simulation.simulate import run_with_verdict

@@ -9,7 +9,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from vmsim.dynamics.effector import Output
+from vmsim.dynamics.records import Output
 from vmsim.errors import InputError, Problem
 from vmsim.maths.tracing import is_traced
 from vmsim.simulation.trajectory import Trajectory

@@ -7,7 +7,7 @@ import equinox as eqx
 import jax.numpy as jnp
 from jax import Array
 
-from vmsim.dynamics.effector import Output
+from vmsim.dynamics.records import Output
 from vmsim.effectors.joints import AbstractJoint
 from vmsim.effectors.sensors import Accelerometer
 from vmsim.effectors.slosh import SphericalPendulum, SpringMass

@@ -7,8 +7,8 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from vmsim.dynamics.effector import Output
 from vmsim.dynamics.ports import take_readings
+from vmsim.dynamics.records import Output
 from vmsim.dynamics.system import AbstractSystem
 from vmsim.effectors.monitors import Stop
 from vmsim.effectors.thruster import Thruster

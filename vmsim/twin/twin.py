@@ -9,7 +9,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from vmsim.dynamics.effector import Output
+from vmsim.dynamics.records import Output
 from vmsim.effectors.monitors import Stop
 from vmsim.environment.gravity import PointGravity
 from vmsim.environment.perturbations import AtmosphericDrag, ThirdBody

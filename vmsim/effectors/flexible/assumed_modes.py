@@ -14,7 +14,7 @@ import numpy as np
 from jax import Array
 from numpy.polynomial import Legendre
 
-from vmsim.dynamics.effector import Body, Now, State
+from vmsim.dynamics.records import Body, Now, State
 from vmsim.effectors.flexible.base import AbstractFlexible, X, bending_field, count_field
 from vmsim.maths.quadrature import gauss
 from vmsim.maths.rotations import rotated, rotation_matrix

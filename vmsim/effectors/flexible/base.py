@@ -10,7 +10,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from vmsim.dynamics.effector import AbstractEffector, Body, Now, Output
+from vmsim.dynamics.effector import AbstractEffector
+from vmsim.dynamics.records import Body, Now, Output
 from vmsim.errors import Problem
 from vmsim.maths.vectors import apply, cross, dot, product, unit
 from vmsim.parameters import fields

@@ -13,7 +13,7 @@ from jax import Array
 from numpy.polynomial import Polynomial
 
 from vmsim.dynamics.band import Band
-from vmsim.dynamics.effector import Body, Now, Output, State
+from vmsim.dynamics.records import Body, Now, Output, State
 from vmsim.effectors.flexible.base import X
 from vmsim.effectors.flexible.chain import AbstractChain
 from vmsim.maths.quadrature import gauss

@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from vmsim.dynamics.effector import Now
+from vmsim.dynamics.records import Now
 from vmsim.effectors.flexible.base import AbstractFlexible, X, count_field
 from vmsim.maths.lanes import map_in_lanes
 from vmsim.maths.vectors import product, transpose

@@ -11,7 +11,7 @@ import numpy as np
 from jax import Array
 
 from vmsim.dynamics.band import Band
-from vmsim.dynamics.effector import Body, Now, State
+from vmsim.dynamics.records import Body, Now, State
 from vmsim.effectors.flexible.base import X, bending_field
 from vmsim.effectors.flexible.chain import AbstractChain
 from vmsim.maths.rotations import (

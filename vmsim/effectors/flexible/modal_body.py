@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from vmsim.dynamics.effector import Body, Now, State
+from vmsim.dynamics.records import Body, Now, State
 from vmsim.effectors.flexible.assumed_modes import modal_damping, tip_rotation
 from vmsim.effectors.flexible.base import AbstractFlexible
 from vmsim.errors import InputError, Problem

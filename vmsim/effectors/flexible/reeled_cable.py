@@ -8,7 +8,7 @@ import numpy as np
 from jax import Array
 
 from vmsim.dynamics.band import Band
-from vmsim.dynamics.effector import Body, Now, Output, State
+from vmsim.dynamics.records import Body, Now, Output, State
 from vmsim.effectors import waypoints
 from vmsim.effectors.flexible.base import X
 from vmsim.effectors.flexible.cable import MASS_POINTS, MASS_WEIGHTS, Cable

@@ -14,8 +14,8 @@ from jax.flatten_util import ravel_pytree
 from vmsim.coupling.group import Group, GroupHeld
 from vmsim.coupling.sampler import Registers, Sampler
 from vmsim.coupling.wiring import by_name, compute, connect
-from vmsim.dynamics.effector import Output
 from vmsim.dynamics.ports import read_output
+from vmsim.dynamics.records import Output
 from vmsim.runtime import quick_to_compile
 from vmsim.simulation.assembly import assemble
 from vmsim.simulation.checkpoint import from_states
