@@ -46,7 +46,10 @@ def released_cable() -> None:
     )
     compiles = {}
     for step in steps:
-        compiles[step], _, tips = interleaved({"": tip(ours := fixed(scenario, step))}, 1)[""]
+        try:
+            compiles[step], _, tips = interleaved({"": tip(ours := fixed(scenario, step))}, 1)[""]
+        except vm.SimulationError:
+            continue
         if error(tips) < TOLERANCE:
             break
     stiffnesses = {"cable.bending_stiffness": np.linspace(0.9, 1.1, runs)}

@@ -52,6 +52,9 @@ class Group(AbstractSystem):
         own = iter(change)
         return self.each(lambda m, *at: m.relax(weight, next(own), *at), time, state, held)
 
+    def coasted(self, length: Array, state: States) -> States:
+        return tuple(m.coasted(length, own) for m, own in zip(self.members, state, strict=True))
+
     def temper(self, length: Array, error: States) -> States:
         return tuple(m.temper(length, own) for m, own in zip(self.members, error, strict=True))
 

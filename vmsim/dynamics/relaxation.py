@@ -57,6 +57,21 @@ def relax(
     )
 
 
+def coasted(model: Model, length: Array, state: VehicleState) -> VehicleState:
+    """A chain's stiff directions turn with it, and the iterations converge far faster if the
+    matrix has them as they are within the step."""
+    return state._replace(
+        effectors=tuple(
+            own._replace(
+                q=own.q + length * stack.map(lambda e, *at: e.coordinate_rate(*at), *own[:2])
+            )
+            if stack.members.band() is not None
+            else own
+            for stack, own in zip(model.stacks, state.effectors, strict=True)
+        )
+    )
+
+
 def temper(model: Model, length: Array, error: VehicleState) -> VehicleState:
     """A step's error, with a stiff body's speeds counted by how far they move it in the step.
 

@@ -40,6 +40,10 @@ class AbstractSystem(eqx.Module):
         """
         return change
 
+    def coasted(self, length: Array, state: Any) -> Any:
+        """A guess at the state after this time, good enough to take J at."""
+        return state
+
     def temper(self, length: Array, error: Any) -> Any:
         """The error of an implicit step of this length, as the tolerances should see it."""
         return error

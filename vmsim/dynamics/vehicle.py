@@ -14,7 +14,7 @@ from vmsim.dynamics.motion import evaluate
 from vmsim.dynamics.outputs import full_view, observe
 from vmsim.dynamics.ports import take_readings
 from vmsim.dynamics.records import Output, State
-from vmsim.dynamics.relaxation import relax, temper
+from vmsim.dynamics.relaxation import coasted, relax, temper
 from vmsim.dynamics.snapshot import take_snapshot, views
 from vmsim.dynamics.system import AbstractSystem
 from vmsim.errors import InputError, Problem
@@ -51,6 +51,9 @@ class Vehicle(AbstractSystem):
         self, weight: Array, change: VehicleState, time: Array, state: VehicleState, held: Held
     ) -> VehicleState:
         return relax(self.model, weight, change, time, state, held)
+
+    def coasted(self, length: Array, state: VehicleState) -> VehicleState:
+        return coasted(self.model, length, state)
 
     def temper(self, length: Array, error: VehicleState) -> VehicleState:
         return temper(self.model, length, error)

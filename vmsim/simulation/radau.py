@@ -71,9 +71,10 @@ class Radau5(diffrax.AbstractAdaptiveSolver):
         length = t1 - t0
         # The solution does not depend on the matrix that leads to it, nor do its derivatives.
         (system, held), time, state, span = constant((args, t0, terms.unravel(y0), length))
+        within = system.coasted(_NODES[1] * span, state)
 
         def relax(weight: Array, change: Array) -> Array:
-            return ravel_pytree(system.relax(weight, terms.unravel(change), time, state, held))[0]
+            return ravel_pytree(system.relax(weight, terms.unravel(change), time, within, held))[0]
 
         nothing = jnp.zeros((2, len(y0)), complex)
         _, solve = jax.linearize(lambda rows: jax.vmap(relax)(span * _WEIGHTS, rows), nothing)
