@@ -23,6 +23,7 @@ def test_a_fixed_step_solver_has_its_order(solver, order):
     assert np.log2(coarse / fine) == pytest.approx(order, abs=0.06)
 
 
+@pytest.mark.slow
 def test_rk4_is_of_fourth_order_on_a_whole_vehicle_with_switches():
     ends = [
         vm.simulate(stirred().set({"run.step": h}))["hub.omega"][-1] for h in (0.02, 0.01, 0.005)

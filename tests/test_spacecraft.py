@@ -178,6 +178,7 @@ def test_a_malformed_curve_is_named_with_the_cause(name, text, message, tmp_path
 
 
 @both_steppings
+@pytest.mark.slow
 def test_a_valve_lags_or_its_step_is_refused(stepping):
     scenario = rocket(stepping, **{"engine.lag": 4})
     force = vm.simulate(scenario)["engine.force"]
@@ -211,6 +212,7 @@ def plumbing(stepping, **changes):
 
 
 @both_steppings
+@pytest.mark.slow
 def test_mixture_transfer_and_refilling(stepping):
     trajectory = vm.simulate(plumbing(stepping))
     assert trajectory.events["oxidizer.dry"] == pytest.approx(8 * EXHAUST / 100, rel=1e-10)

@@ -239,6 +239,7 @@ def test_a_sweep_killed_outright_resumes_to_identical_numbers(runs, tmp_path):
     xr.testing.assert_identical(sweep(store=tmp_path), runs)
 
 
+@pytest.mark.slow
 def test_a_cluster_that_loses_a_worker_gives_identical_numbers(runs, tmp_path):
     import concurrent.futures
 
@@ -262,6 +263,7 @@ def test_a_missing_dask_gives_its_install_command(monkeypatch):
         sweep(client=object())
 
 
+@pytest.mark.slow
 def test_sobol_indices_match_the_closed_form_for_a_product():
     def product(trajectory):
         return {"y": trajectory["tank.mass"][0] * trajectory["engine.force"][2], "constant": 0.1}

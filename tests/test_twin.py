@@ -62,6 +62,7 @@ def test_accelerations_equal_mjxs_in_stirred_states(seed):
         np.testing.assert_allclose(ours[2][name], theirs[2][name], atol=1e-12, err_msg=name)
 
 
+@pytest.mark.slow
 def test_nested_mounts_two_tanks_and_running_dry_agree():
     base = stirred(1)
     extra = {
