@@ -6,7 +6,7 @@ error estimate is that of Hairer and Wanner's RADAU5.
 """
 
 from collections.abc import Callable
-from typing import Any, ClassVar
+from typing import Any
 
 import diffrax
 import jax
@@ -17,6 +17,7 @@ from jax.flatten_util import ravel_pytree
 
 from vmsim.maths.tracing import constant
 from vmsim.maths.vectors import product
+from vmsim.simulation.one_step import AbstractOneStep
 
 _ROOT = np.sqrt(6)
 _NODES = np.array([(4 - _ROOT) / 10, (4 + _ROOT) / 10, 1.0])
@@ -44,11 +45,9 @@ class SystemTerm(diffrax.ODETerm):
     unravel: Callable[[Array], Any]
 
 
-class Radau5(diffrax.AbstractAdaptiveSolver):
+class Radau5(AbstractOneStep, diffrax.AbstractAdaptiveSolver):
     """It takes a fixed number of Newton iterations, which both modes can differentiate."""
 
-    term_structure: ClassVar[Any] = diffrax.AbstractTerm
-    interpolation_cls: ClassVar[Any] = diffrax.LocalLinearInterpolation
     rtol: float = 1.0
     iterations: int = 5
     """Each gains an order in the forces that the system's linear solve leaves out."""
@@ -58,12 +57,6 @@ class Radau5(diffrax.AbstractAdaptiveSolver):
 
     def error_order(self, terms: Any) -> int:
         return 4
-
-    def init(self, terms: Any, t0: Any, t1: Any, y0: Any, args: Any) -> None:
-        return None
-
-    def func(self, terms: Any, t0: Any, y0: Any, args: Any) -> Any:
-        return terms.vf(t0, y0, args)
 
     def step(
         self, terms: Any, t0: Any, t1: Any, y0: Any, args: Any, solver_state: Any, made_jump: Any

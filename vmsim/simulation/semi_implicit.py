@@ -1,6 +1,6 @@
 """The solver that knows speeds from coordinates, and so can take impulses between the two."""
 
-from typing import Any, ClassVar
+from typing import Any
 
 import diffrax
 import equinox as eqx
@@ -13,22 +13,14 @@ from vmsim.contact.group import ContactGroup
 from vmsim.contact.rigid import rigid_step
 from vmsim.coupling.group import Group, GroupHeld
 from vmsim.coupling.semi_implicit import semi_implicit_step
+from vmsim.simulation.one_step import AbstractOneStep
 
 
-class SemiImplicitEuler(diffrax.AbstractSolver):
+class SemiImplicitEuler(AbstractOneStep):
     """It steps the group in the integrator's `args`, and has no use for the terms."""
-
-    term_structure: ClassVar[Any] = diffrax.AbstractTerm
-    interpolation_cls: ClassVar[Any] = diffrax.LocalLinearInterpolation
 
     def order(self, terms: Any) -> int:
         return 1
-
-    def init(self, terms: Any, t0: Any, t1: Any, y0: Any, args: Any) -> None:
-        return None
-
-    def func(self, terms: Any, t0: Any, y0: Any, args: Any) -> Any:
-        return terms.vf(t0, y0, args)
 
     def step(
         self, terms: Any, t0: Any, t1: Any, y0: Any, args: Any, solver_state: Any, made_jump: Any

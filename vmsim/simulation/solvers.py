@@ -10,30 +10,23 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from vmsim.simulation.one_step import AbstractOneStep
 from vmsim.simulation.radau import Radau5
 from vmsim.simulation.semi_implicit import SemiImplicitEuler
 
 
-class AbstractChainedRungeKutta(diffrax.AbstractStratonovichSolver):
+class AbstractChainedRungeKutta(AbstractOneStep, diffrax.AbstractStratonovichSolver):
     """An explicit method in which each stage uses the previous one alone.
 
     The stages are a loop that carries two vectors, so the dynamics are compiled once and no table
     of slopes is kept.
     """
 
-    term_structure: ClassVar[Any] = diffrax.AbstractTerm
-    interpolation_cls: ClassVar[Any] = diffrax.LocalLinearInterpolation
     nodes: ClassVar[tuple[float, ...]]
     weights: ClassVar[tuple[float, ...]]
 
     def order(self, terms: Any) -> int:
         return len(self.nodes)
-
-    def init(self, terms: Any, t0: Any, t1: Any, y0: Any, args: Any) -> None:
-        return None
-
-    def func(self, terms: Any, t0: Any, y0: Any, args: Any) -> Any:
-        return terms.vf(t0, y0, args)
 
     def step(
         self, terms: Any, t0: Any, t1: Any, y0: Any, args: Any, solver_state: Any, made_jump: Any
