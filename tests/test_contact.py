@@ -140,6 +140,7 @@ HERTZ = BALL.set(
 
 
 @pytest.mark.parametrize(("speed", "restitution"), [(0.2, 0.937476), (1, 0.748435), (3, 0.487741)])
+@pytest.mark.slow
 def test_hunt_crossley_restitution(speed, restitution):
     trajectory = vm.simulate(
         HERTZ.set({"initial.velocity": [0, 0, -speed], "initial.position.z": 0.11})

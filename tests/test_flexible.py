@@ -350,6 +350,7 @@ def test_an_implicit_step_that_does_not_converge_fails_the_run():
         vm.simulate(clamped(beam, 9.81, vm.Run(duration=10, sample=1, step=0.1)))
 
 
+@pytest.mark.slow
 def test_a_very_soft_equilibrium_has_its_derivative_and_is_sought_once():
     scenario = clamped(vm.SlidingBody(mass=1, axis=[0, 1, 0], stiffness=1e-9), 1e-9)
     scenario = scenario.set({"initial.settled": "body", "run.step": 0.1})

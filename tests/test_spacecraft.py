@@ -232,6 +232,7 @@ def on_a_hub(effectors, **run):
 
 
 @both_steppings
+@pytest.mark.slow
 def test_a_wheel_is_limited_in_torque_and_speed(stepping):
     wheel = vm.ReactionWheel(spin_inertia=1, axis=[0, 0, 1], torque=-5, max_torque=2, max_rate=6)
     trajectory = vm.simulate(on_a_hub({"wheel": wheel}, **STEPPING[stepping]))

@@ -93,6 +93,7 @@ def reference(tmp_path_factory):
     return vm.compare(out=folder, timing=True), folder
 
 
+@pytest.mark.slow
 def test_the_gap_in_orbit_closes_with_the_same_gravity(reference):
     summary = json.loads((reference[1] / "summary.json").read_text())
     assert summary == {"format": 1, "vmsim_version": vm.__version__, **reference[0].summary}
@@ -104,6 +105,7 @@ def test_the_gap_in_orbit_closes_with_the_same_gravity(reference):
     assert summary["sizing"]["delta_v"] == pytest.approx(summary["sizing"]["ideal_delta_v"])
 
 
+@pytest.mark.slow
 def test_the_folder_has_histories_timing_and_plots(reference):
     comparison, folder = reference
     with np.load(folder / "histories.npz") as histories:
@@ -119,6 +121,7 @@ def test_the_folder_has_histories_timing_and_plots(reference):
         assert len(figure.axes) == 1 or name.endswith("overview")
 
 
+@pytest.mark.slow
 def test_the_command_prints_the_gap_and_its_cause(reference, command, tmp_path):
     code, output, errors = command("compare", "--out", tmp_path, "--no-plots")
     assert (code, errors) == (0, "")

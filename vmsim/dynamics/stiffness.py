@@ -93,7 +93,9 @@ def _largest(part: Part, inverse: Callable[[Array], Array], matrix: Any) -> Arra
         quotient = divide(dot(forces, after), dot(forces, shape))
         return divide(after, jnp.abs(after).max(1, keepdims=True)), quotient
 
-    start = jnp.broadcast_to(np.cos(np.arange(part.now.u.shape[1]) ** 2), part.now.u.shape)
-    if start.shape[1] == 1:
-        return iterate(start, None)[1]
+    rows, count = part.now.u.shape
+    if not part.stack.members.is_stiff:  # One try along each speed compiles sooner than a loop.
+        starts = np.broadcast_to(np.eye(count)[:, None], (count, rows, count))
+        return jax.vmap(iterate)(jnp.asarray(starts), None)[1].max(0)
+    start = jnp.broadcast_to(np.cos(np.arange(count) ** 2), (rows, count))
     return jax.lax.scan(iterate, start, length=_POWER_ITERATIONS)[1][-1]
