@@ -77,6 +77,7 @@ def test_forward_mode_equals_reverse_mode(gradient):
     assert slope == pytest.approx(sum(np.vdot(gradient[p], d) for p, d in direction.items()), 1e-10)
 
 
+@pytest.mark.slow
 def test_a_batch_over_every_parameter_equals_its_runs():
     random = np.random.default_rng(3)
     runs = [{p: v * random.uniform(0.9, 1.1) for p, v in PARAMETERS.items()} for _ in range(3)]

@@ -138,6 +138,7 @@ def test_a_function_has_memory_limits_and_a_notch_and_runs_after_what_it_reads()
     assert trajectory.unit("loop.jets.torque") == "N m"
 
 
+@pytest.mark.slow
 def test_a_slew_on_four_wheels_follows_its_profile_and_keeps_the_momentum():
     axes = np.array([[1, 1, 1], [-1, 1, 1], [1, -1, 1], [-1, -1, 1]]) / 3**0.5
     wheels = {f"w{i}": vm.ReactionWheel(spin_inertia=0.1, axis=a) for i, a in enumerate(axes)}
@@ -188,6 +189,7 @@ def test_a_gimbal_trims_out_an_offset_within_its_limits():
     assert np.abs(limited).max() == pytest.approx(0.1)
 
 
+@pytest.mark.slow
 def test_sensors_have_their_bias_noise_and_drift():
     errors = {"period": 0.5, "bias": [0.1, -0.2, 0.3], "noise": [0.01, 0.02, 0.03]}
     effectors = {

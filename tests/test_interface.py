@@ -37,6 +37,7 @@ class RateDamper(vm.AbstractEffector):
         return {"wheel.torque": now.held["torque"]}
 
 
+@pytest.mark.slow
 def test_a_sampled_controller_reads_holds_and_commands():
     scenario = free({"wheel": vm.Force(), "loop": RateDamper(gain=2, period=0.3)}, sample=2)
 
@@ -144,6 +145,7 @@ class Link(vm.AbstractEffector):
         return 1.5 * now.q**2
 
 
+@pytest.mark.slow
 def test_a_tree_of_a_users_bodies_conserves_energy_and_momentum():
     effectors = {
         "upper": Link(axis=[1, 2, 0], position=[0.5, 0, 0]),

@@ -9,8 +9,6 @@ from vehicles import STEPPING, oscillator, stirred
 
 import vmsim as vm
 
-pytestmark = pytest.mark.core
-
 
 def oscillator_error(**run):
     trajectory = vm.simulate(oscillator(**run))

@@ -144,6 +144,7 @@ def test_objects_with_their_own_solvers_trade_values_at_the_ticks():
     assert vm.simulate(linked)["p.x"][-1] == pytest.approx(((1 - 0.1j) ** 20).real)
 
 
+@pytest.mark.slow
 def test_signals_are_computed_in_order_through_a_vehicle():
     """One object reads the engine that another throttles, and a stop watches the first."""
     meter = make(
@@ -232,6 +233,7 @@ def runs():
 
 
 @pytest.mark.core
+@pytest.mark.slow
 def test_an_ornstein_uhlenbeck_state_has_its_variance_and_its_memory(runs):
     times = np.arange(5)
     variance = 4 * (1 - np.exp(-2 * times / 1.5))

@@ -25,6 +25,7 @@ def test_the_sizing_gives_the_recorded_scenario(case, switches):
             np.testing.assert_allclose(derived.get(path), value, 1e-13, 1e-16, err_msg=path)
 
 
+@pytest.mark.slow
 def test_a_resized_burn_starts_on_its_orbit_and_follows_the_rocket_equation():
     sizing = vm.BurnSizing(
         engine="Monarc-90HT",

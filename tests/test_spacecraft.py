@@ -88,6 +88,7 @@ def test_a_sloshing_tank_at_rest_has_the_whole_liquids_moments():
     np.testing.assert_allclose(inertia, mass * np.diag([across, across, 0.02]), atol=1e-13)
 
 
+@pytest.mark.slow
 def test_a_sloshing_tank_rings_down_follows_its_fill_and_warns_in_a_coast():
     scenario = clamped({"tank": WATER}, g=9.81).set({"tank.direction": [1e-5, 0, -1]})
     trajectory, time = vm.simulate(scenario), np.arange(5)
@@ -113,6 +114,7 @@ def test_blow_down_thrust_follows_the_mass(stepping):
     assert dry == pytest.approx(EXHAUST / 5 * np.log(2), rel=1e-10)
 
 
+@pytest.mark.slow
 def test_a_polytropic_blow_down_ends_at_its_ratio():
     changes = {"engine.blowdown_ratio": 3, "engine.gas_exponent": 1.4, "engine.burns": None}
     growth = 3 ** (1 / 1.4)
@@ -263,6 +265,7 @@ def test_an_accelerometer_on_a_turning_arm_feels_gravity_and_the_turn():
     np.testing.assert_allclose(felt, [-3 * 4**2, 1.5, 9.81], rtol=1e-12)
 
 
+@pytest.mark.slow
 def test_a_panel_has_the_frequency_of_a_plate_on_its_edge():
     panel = vm.HingedPanel(
         mass=3, length=2, width=1, axis=[0, 1, 0], direction=[1, 1, 0], stiffness=36, angle=0.1
@@ -272,6 +275,7 @@ def test_a_panel_has_the_frequency_of_a_plate_on_its_edge():
 
 
 @both_steppings
+@pytest.mark.slow
 def test_a_stop_ends_the_run_at_its_exact_time_with_its_gradient(stepping, command, tmp_path):
     scenario = on_a_hub(
         {"landing": vm.Stop(output="hub.position.z", below=0)}, **STEPPING[stepping]

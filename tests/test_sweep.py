@@ -227,6 +227,7 @@ def wait_for_chunks(folder, count, alive):
         time.sleep(0.01)
 
 
+@pytest.mark.slow
 def test_a_sweep_killed_outright_resumes_to_identical_numbers(runs, tmp_path):
     code = f"import test_sweep; test_sweep.sweep(store={str(tmp_path)!r}, chunk=1, workers=1)"
     environment = {**os.environ, "PYTHONPATH": str(ROOT / "tests")}

@@ -129,6 +129,7 @@ def test_the_command_prints_the_gap_and_its_cause(reference, command, tmp_path):
     assert "torque" in output
 
 
+@pytest.mark.slow
 def test_the_near_rigid_burn_agrees_to_rounding():
     comparison = vm.compare(deep_space=True, near_rigid=True)
     largest = comparison.summary["largest_differences"]
