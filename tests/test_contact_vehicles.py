@@ -144,8 +144,9 @@ def test_the_derivative_of_a_rigid_bounce_follows_the_time_of_impact():
 
     at = np.array([1.0, 0.7])
     slopes = jax.jit(jax.jacfwd(height))(at)
+    # An impact is placed to 2e-10 s, which a shorter difference would magnify.
     differences = [
-        central_difference(lambda s, d=d: height(at + s * d), 0, 1e-6) for d in np.eye(2)
+        central_difference(lambda s, d=d: height(at + s * d), 0, 2e-4) for d in np.eye(2)
     ]
     np.testing.assert_allclose(slopes, differences, rtol=1e-6)
     # The solver's error is of the order g h / v = 0.002. Without that time it would be of order 1.
