@@ -35,7 +35,9 @@ def _figure(name: str, time: np.ndarray, shapes: np.ndarray) -> Figure:
     others = [axis for axis in range(3) if axis != along]
     moving = [axis for axis in others if travels[axis] > 1e-6 * travels[others].max()] or others[:1]
     # The nodes of a mesh come in no order, so a line through them would only zigzag.
-    is_path = np.linalg.norm(np.diff(shapes[0], axis=0), axis=1).sum() < 3.5 * extents.max()
+    steps = np.diff(shapes[0], axis=0)
+    lengths = np.linalg.norm(steps, axis=1)
+    is_path = ((steps[1:] * steps[:-1]).sum(1) < 0.5 * lengths[1:] * lengths[:-1]).sum() <= 2
     colors = ScalarMappable(Normalize(time[0], time[-1]), colormaps["viridis"])
     figure = ShownFigure(figsize=(8, 2 + 2.5 * len(moving)), layout="constrained")
     panels = figure.subplots(len(moving), sharex=True, squeeze=False)[:, 0]
