@@ -8,14 +8,19 @@ from vehicles import CASES
 
 import vmsim as vm
 
-pytestmark = [pytest.mark.core, pytest.mark.optimized]
+pytestmark = pytest.mark.optimized
+# One of each kind also runs on the newest JAX.
+CORE = ("burn_orbit", "cable_release", "floating_box", "pulses", "rolling_ball", "sampled_hold")
+NAMES = sorted(path.stem for path in CASES.glob("*.toml"))
 
 
 def read(path):
     return np.genfromtxt(path, delimiter=",", names=True, deletechars="")
 
 
-@pytest.mark.parametrize("name", sorted(path.stem for path in CASES.glob("*.toml")))
+@pytest.mark.parametrize(
+    "name", [pytest.param(n, marks=[pytest.mark.core] * (n in CORE)) for n in NAMES]
+)
 def test_the_command_reproduces_the_case(name, command, tmp_path):
     code, _, errors = command("run", CASES / f"{name}.toml", "--out", tmp_path, "--no-plots")
     assert (code, errors) == (0, "")
