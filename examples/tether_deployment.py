@@ -16,7 +16,7 @@ RATE = np.sqrt(MU / RADIUS**3)
 LOWERING = 12_000
 
 deployment = vm.Scenario(
-    run=vm.Run(duration=18_000, sample=60, step=5),
+    run=vm.Run(duration=18_000, sample=60, step=2),
     gravity=vm.PointGravity(mu=MU, applied="bodies"),
     orbit=vm.Orbit(semi_major_axis=RADIUS),
     hub=vm.Hub(mass=2000, inertia=[2000, 2500, 3000]),

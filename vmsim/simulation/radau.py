@@ -25,9 +25,8 @@ _POWERS = np.arange(1, 4)
 # Collocation: row i integrates from 0 to node i the parabola through the three slopes.
 _MATRIX = (_NODES[:, None] ** _POWERS / _POWERS) @ np.linalg.inv(_NODES[:, None] ** (_POWERS - 1))
 _ERROR = np.array([-13 - 7 * _ROOT, -13 + 7 * _ROOT, -1]) / 3
-# A step fails if its last correction of a state is more than the sum of these: a share of that
-# state's change, a share of its size, which counts in steady motion, and a floor for rounding.
-_OF_CHANGE, _OF_SIZE, _FLOOR = 0.03, 1e-3, 1e-7
+# A step fails if its last correction of a state is more than this share of that state's change.
+_UNCONVERGED, _NOISE = 0.03, 1e-7
 
 
 def _decoupled() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -103,4 +102,4 @@ class Radau5(AbstractOneStep, diffrax.AbstractAdaptiveSolver):
 
 def _is_negligible(correction: Array, change: Array, value: Array) -> Array:
     correction, change, value = (jnp.abs(a).max(initial=0.0) for a in (correction, change, value))
-    return correction <= _OF_CHANGE * change + _OF_SIZE * value + _FLOOR
+    return correction <= _UNCONVERGED * change + _NOISE * (1 + value)
