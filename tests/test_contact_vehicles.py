@@ -142,7 +142,7 @@ def test_the_derivative_of_a_rigid_bounce_follows_the_time_of_impact():
         after = 0.7 - speed / G
         return values[1] * speed * after - G * after**2 / 2
 
-    at = np.array([1.0, 0.7])
+    at = np.array([1.002, 0.7])  # It strikes in the middle of a step, at whose ends are kinks.
     slopes = jax.jit(jax.jacfwd(height))(at)
     # An impact is placed to 2e-10 s, which a shorter difference would magnify.
     differences = [
