@@ -148,7 +148,9 @@ def test_the_derivative_of_a_rigid_bounce_follows_the_time_of_impact():
     differences = [
         central_difference(lambda s, d=d: height(at + s * d), 0, 2e-4) for d in np.eye(2)
     ]
-    np.testing.assert_allclose(slopes, differences, rtol=1e-6)
+    assert slopes[1] == pytest.approx(float(differences[1]), rel=1e-6)
+    # The impact's time moves by the closing speed v. The step's own slope is up to g h more.
+    assert slopes[0] == pytest.approx(float(differences[0]), rel=G * 0.001 / (2 * G * at[0]) ** 0.5)
     # The solver's error is of the order g h / v = 0.002. Without that time it would be of order 1.
     np.testing.assert_allclose(slopes, jax.jacfwd(exact)(at), atol=0.01)
 
