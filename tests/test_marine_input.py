@@ -233,3 +233,10 @@ def test_a_propeller_that_would_push_at_rest_and_a_fin_in_degrees_are_refused():
         vm.Propeller(diameter=0.3, thrust_coefficient=[0.4, -0.5, 0.1])
     with pytest.raises(vm.InputError, match="25 deg"):
         vm.Fin(area=1, axis=[0, 1, 0], lift_slope=3, max_angle=25)
+
+
+@pytest.mark.parametrize("template", [templates.ball, templates.cube, templates.drum])
+def test_a_primitives_mesh_has_no_spare_vertex(template):
+    """Waves are evaluated at each. By Euler's formula a closed surface needs this many."""
+    mesh = template(320)
+    assert len(mesh.vertices) == len(mesh.faces) // 2 + 2

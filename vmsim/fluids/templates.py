@@ -9,7 +9,7 @@ import itertools
 
 import numpy as np
 
-from vmsim.fluids.mesh import Mesh, welded
+from vmsim.fluids.mesh import Mesh, compacted, welded
 
 
 @functools.cache
@@ -63,7 +63,7 @@ def _from_grids(grids: list[np.ndarray]) -> Mesh:
         middle = np.mean(ring, 0)
         triangles += [np.stack([ring[i - 1], ring[i], middle], -2) for i in range(4)]
     points = np.concatenate([t.reshape(-1, 3) for t in triangles])
-    return _outward(welded(Mesh(points, np.arange(len(points)).reshape(-1, 3))))
+    return _outward(compacted(welded(Mesh(points, np.arange(len(points)).reshape(-1, 3)))))
 
 
 def _outward(mesh: Mesh) -> Mesh:
