@@ -1,8 +1,9 @@
 """A floating hull in waves: its speed against real time, its accuracy, and the cost of faces."""
 
-import statistics
 import time
 from typing import Any
+
+from timing import interleaved
 
 DURATION, STEP, ROUNDS = 60.0, 0.1, 5
 REGULAR = {"wave_amplitude": 0.4, "wave_period": 5.0}
@@ -30,18 +31,14 @@ def boat(faces: int, step: float, waves: dict[str, float]) -> Any:
     )
 
 
-def timed(scenario: Any, rounds: int = ROUNDS) -> tuple[float, float, Any]:
+def timed(scenario: Any) -> tuple[float, float, Any]:
     """The processor time of the first run, the median of the others, and the trajectory."""
     import jax
 
     import vmsim as vm
 
-    times, run = [], None
-    for _ in range(1 + rounds):
-        start = time.process_time()
-        run = jax.block_until_ready(vm.simulate(scenario))
-        times.append(time.process_time() - start)
-    return times[0], statistics.median(times[1:] or times), run
+    sides = {"": lambda: lambda: jax.block_until_ready(vm.simulate(scenario))}
+    return interleaved(sides, ROUNDS, time.process_time)[""]
 
 
 def floating_hull() -> None:
@@ -64,7 +61,7 @@ def floating_hull() -> None:
             f"compile {first - median:.0f} s.",
             flush=True,
         )
-    finer = timed(boat(980, STEP / 8, REGULAR), rounds=0)[2]
+    finer = vm.simulate(boat(980, STEP / 8, REGULAR))
     print(f"980 faces are within {gap(runs[980], finer)} of an eighth of the step,")
     print(f"and within {gap(runs[980], runs[15680])} of 16 times the faces.", flush=True)
     median = timed(boat(980, STEP, IRREGULAR))[1]

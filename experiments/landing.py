@@ -3,11 +3,12 @@
 import contextlib
 import io
 import runpy
-import statistics
 import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
+
+from timing import interleaved
 
 DURATION, RUNS, ROUNDS = 4.0, 32, 5
 
@@ -104,9 +105,9 @@ def landing(models: tuple[str, ...] = ("rigid", "soft")) -> None:
         contests[f"The {model} model, alone"] = (1, *single)
         contests[f"The {model} model, in a batch of {RUNS}"] = (RUNS, *many)
     for name, (runs, *sides) in contests.items():
-        turns = [[cpu_seconds(side) for side in sides] for _ in range(1 + ROUNDS)]
-        (first, ours), (peers_first, theirs) = turns[0]
-        own, other = (statistics.median(turn[side][0] for turn in turns[1:]) for side in (0, 1))
+        calls = {str(i): lambda s=side: lambda: np.asarray(s()) for i, side in enumerate(sides)}
+        times = interleaved(calls, ROUNDS, time.process_time)
+        (first, own, ours), (peers_first, other, theirs) = times.values()
         assert np.isfinite(ours).all(), "A landing failed in vmsim."
         assert np.isfinite(theirs).all(), "A landing failed in MJX."
         apart = np.linalg.norm(ours[..., 1:, :] - theirs, axis=-1).max()
@@ -116,12 +117,3 @@ def landing(models: tuple[str, ...] = ("rigid", "soft")) -> None:
             f"{peers_first - other:.0f} s. The hubs stay within {apart * 1e3:.0f} mm.",
             flush=True,
         )
-
-
-def cpu_seconds(call: Callable[[], Any]) -> tuple[float, Any]:
-    """Unlike the clock's, they do not count other processes."""
-    import numpy as np
-
-    start = time.process_time()
-    result = np.asarray(call())
-    return time.process_time() - start, result

@@ -8,19 +8,23 @@ from typing import Any
 ROUNDS = 9
 # Each side's set-up stays outside the clock, and gives the call that is timed.
 Prepare = Callable[[], Callable[[], Any]]
+# `time.process_time` does not count other processes.
+Clock = Callable[[], float]
 
 
-def seconds(call: Callable[[], Any]) -> tuple[float, Any]:
-    start = time.perf_counter()
+def seconds(call: Callable[[], Any], clock: Clock = time.perf_counter) -> tuple[float, Any]:
+    start = clock()
     result = call()
-    return time.perf_counter() - start, result
+    return clock() - start, result
 
 
 def interleaved(
-    sides: dict[str, Prepare], rounds: int = ROUNDS
+    sides: dict[str, Prepare], rounds: int = ROUNDS, clock: Clock = time.perf_counter
 ) -> dict[str, tuple[float, float, Any]]:
     """For each side: its first call's time, the median of the others, and its result."""
-    turns = [{name: seconds(ready()) for name, ready in sides.items()} for _ in range(1 + rounds)]
+    turns = [
+        {name: seconds(ready(), clock) for name, ready in sides.items()} for _ in range(1 + rounds)
+    ]
     return {
         name: (first, statistics.median(turn[name][0] for turn in turns[1:]), result)
         for name, (first, result) in turns[0].items()

@@ -7,7 +7,6 @@ from typing import Any
 import equinox as eqx
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import Array
 
 from vmsim.contact.member import ContactMember, ContactState, Seen
@@ -94,7 +93,7 @@ def pressed(
 def _on_colliders(scene: Scene, points: Points, forces: Array, slip: Array) -> dict[str, Array]:
     count, layout = len(points.arms), scene.layout
     torques, load = cross(points.arms, forces[:count, None]), norm(forces)
-    own = np.equal.outer(np.arange(len(layout.colliders)), layout.sides()).any(1)
+    own = layout.involved()
     depth = jnp.where(own, -points.distance[: len(layout.meetings)], 0.0).max(1)
     return {
         "force": scene.on_colliders(forces, -forces),

@@ -3,6 +3,8 @@
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from vmsim.contact.pairing import Meeting, Site
 from vmsim.contact.ports import Ports
 
@@ -38,6 +40,10 @@ class Layout(NamedTuple):
             tuple(sites.index(meeting.first) for meeting in self.meetings),
             tuple(sites.index(meeting.second) for meeting in self.meetings),
         )
+
+    def involved(self) -> np.ndarray:
+        """Whether each collider, by row, is in each meeting."""
+        return np.equal.outer(np.arange(len(self.colliders)), self.sides()).any(1)
 
     def body_count(self) -> int:
         return sum(len(ports.mounts) for ports in self.ports)

@@ -130,7 +130,7 @@ class ContactMember(AbstractMember):
     def events(self, held: ContactHeld) -> dict[str, Array]:
         layout, events = self.scene.layout, OrderedDict()
         count = len(layout.meetings)
-        own = np.equal.outer(np.arange(len(layout.colliders)), layout.sides()).any(1)
+        own = layout.involved()
         times = jnp.where(own, held.touchdown[:count], jnp.inf).min(1, initial=jnp.inf)
         for site, time in zip(layout.colliders, times, strict=True):
             events[f"{site.whole_name()}.touchdown"] = time

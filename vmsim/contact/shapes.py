@@ -10,7 +10,7 @@ import numpy as np
 from jax import Array
 
 from vmsim.contact.hulls import Topology, template
-from vmsim.maths.vectors import apply, clip, cross, divide, dot, norm, product, solve, unit
+from vmsim.maths.vectors import apply, clip, cross, divide, dot, norm, solve, turned, unit
 
 _X, _Z = np.eye(3)[0], np.eye(3)[2]
 _RIM_POINTS = 8
@@ -90,7 +90,7 @@ class Ellipsoid(AbstractShape):
         return dot(normal, point) - jnp.sqrt(dot(normal, apply(self.square, normal))), normal
 
     def mapped(self, matrix: Array, inverse: Array) -> "Ellipsoid":
-        return Ellipsoid(self.core, self.rounding, product(product(matrix, self.square), matrix.T))
+        return Ellipsoid(self.core, self.rounding, turned(matrix, self.square))
 
 
 class Polytope(AbstractShape):

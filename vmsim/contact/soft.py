@@ -12,7 +12,7 @@ from vmsim.contact.laws import Friction, damping_for, grip, hunt_crossley, power
 from vmsim.contact.ports import Pose
 from vmsim.contact.scene import Points, Scene
 from vmsim.dynamics.layout import take
-from vmsim.maths.vectors import divide, dot, skew
+from vmsim.maths.vectors import divide, dot, root, skew
 
 # The default frequency: times the step, and in rad/s for adaptive steps.
 RESOLVED, ADAPTIVE_FREQUENCY = 0.2, 500.0
@@ -65,9 +65,8 @@ class Springs(eqx.Module):
     def forces(self, points: Points, shear: Array, impact: Array) -> tuple[Array, Array, Array]:
         """With a row for each point: its force, the rate of its shear, and its speed of slip."""
         depth, derived = -points.gap, self.surfaces.damping < 0
-        root = jnp.where(self.exponent == 1, depth > 0, _root(depth))
-        secant = self.stiffness * root
-        rate = _OVERDAMPED * _root(self.exponent * secant / self.mass)
+        secant = self.stiffness * jnp.where(self.exponent == 1, depth > 0, root(depth))
+        rate = _OVERDAMPED * root(self.exponent * secant / self.mass)
         most = jnp.where(derived, self.mass * jnp.minimum(rate, self.fastest), 1e100)
         damping = jnp.where(derived, self._damping(impact, points.opening()), self.surfaces.damping)
         pressure = hunt_crossley(secant * depth, -points.opening(), damping, most)
@@ -141,9 +140,5 @@ def _levers(shape: Any, position: Array, rotation: Array, origin: Array) -> Arra
     """From its body's speeds to those of a shape's points: along the normals, and across them."""
     squares = dot(shape.core, shape.core) - shape.core**2 + jnp.array([[0.0], [shape.rounding**2]])
     moving = jnp.concatenate([np.eye(3), -skew(position - origin)], 1)
-    turning = jnp.pad(_root(squares)[:, :, None] * rotation.T, ((0, 0), (0, 0), (3, 0)))
+    turning = jnp.pad(root(squares)[:, :, None] * rotation.T, ((0, 0), (0, 0), (3, 0)))
     return shape.support() ** 0.5 * jnp.concatenate([jnp.stack([moving] * 2), turning], 1)
-
-
-def _root(value: Array) -> Array:
-    return jnp.where(value > 0, jnp.sqrt(jnp.where(value > 0, value, 1.0)), 0.0)

@@ -55,7 +55,7 @@ def _speeds(state: VehicleState) -> tuple[Any, ...]:
 def _moved(model: Model, before: VehicleState, after: VehicleState, way: Array) -> VehicleState:
     shift, turn, own = _speeds(with_speeds(after, way))
     effectors = tuple(
-        new._replace(q=old.q + stack.map(lambda e, q, u: e.coordinate_rate(q, u), old.q, u))
+        new._replace(q=old.q + stack.coordinate_rates(old.q, u))
         for stack, old, new, u in zip(
             model.stacks, before.effectors, after.effectors, own, strict=True
         )

@@ -54,7 +54,7 @@ def settle(model: Model, names: tuple[str, ...]) -> Settled:
         whole = jnp.zeros(sum(mask.size for mask in chosen)).at[places].set(shift)
         pieces = jnp.split(whole, np.cumsum([mask.size for mask in chosen])[:-1])
         return tuple(
-            own + stack.map(lambda e, q, u: e.coordinate_rate(q, u), own, u.reshape(mask.shape))
+            own + stack.coordinate_rates(own, u.reshape(mask.shape))
             for stack, own, u, mask in zip(model.stacks, q, pieces, chosen, strict=True)
         )
 

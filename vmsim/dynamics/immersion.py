@@ -14,11 +14,12 @@ import numpy as np
 from jax import Array
 
 from vmsim.dynamics.back_substitution import Branch, Solution
-from vmsim.dynamics.kinematics import Mount, maybe, plus
+from vmsim.dynamics.kinematics import Mount, plus
 from vmsim.dynamics.layout import take
 from vmsim.dynamics.records import Now
 from vmsim.dynamics.snapshot import Part, Snapshot
-from vmsim.maths.vectors import apply, apply_transpose, divide, dot, product, skew, transpose
+from vmsim.maths.twists import moved, to_point
+from vmsim.maths.vectors import apply, apply_transpose, divide, dot
 
 
 def immersed(parts: Sequence[Part], wrenches: Sequence[Any]) -> tuple[list[Any], list[Any]]:
@@ -96,19 +97,15 @@ def _about_hub(part: Part) -> tuple[Any, Any]:
         return None, None
     if (shift := _to_mount(part.mount)) is None:
         return load.wrench, load.added_mass
-    added_mass = product(transpose(shift), product(load.added_mass, shift))
-    return apply_transpose(shift, load.wrench), added_mass
+    return apply_transpose(shift, load.wrench), moved(load.added_mass, shift)
 
 
 def _to_mount(mount: Mount) -> Array | None:
     """The 6 x 6 matrix that takes a frame's acceleration to its own origin and axes."""
     if mount.r_PB_B is None:
         return None
-    lever = -skew(mount.r_PB_B)
-    dcm_PB = maybe(transpose, mount.dcm_BP)
-    if dcm_PB is None:
-        dcm_PB = jnp.broadcast_to(np.eye(3), lever.shape)
-    return jnp.block([[dcm_PB, product(dcm_PB, lever)], [jnp.zeros_like(lever), dcm_PB]])
+    unturned = jnp.broadcast_to(np.eye(3), (len(mount.r_PB_B), 3, 3))
+    return to_point(mount.r_PB_B, unturned if mount.dcm_BP is None else mount.dcm_BP)
 
 
 def _inherited(part: Part, solution: Solution) -> Array:

@@ -16,7 +16,7 @@ from vmsim.dynamics.effector import AbstractEffector
 from vmsim.dynamics.layout import Stack
 from vmsim.dynamics.records import Body, Now
 from vmsim.errors import InputError, Problem
-from vmsim.maths.vectors import apply, cross, divide, dot, outer, product, transpose
+from vmsim.maths.vectors import apply, cross, divide, dot, outer, product, transpose, turned
 
 _SHAPES = Body((), (3,), (3, 3), (3, 3), (3,))
 
@@ -124,7 +124,7 @@ def place(body: Body, linear: Motion, angular: Motion, mount: Mount) -> Bodies:
         dcm_BF = product(dcm_BP, body.rotation)
     inertia = body.inertia
     if dcm_BF is not None and inertia is not None:
-        inertia = product(product(dcm_BF, inertia), transpose(dcm_BF))
+        inertia = turned(dcm_BF, inertia)
     r_FP_B = turn(dcm_BP, body.position)
     v_FP_B = plus(cross(omega_PN_B, r_FP_B), linear.velocity)
     return Bodies(

@@ -43,6 +43,9 @@ class Stack(eqx.Module):
             return self
         return dataclasses.replace(self, prepared=self.map(lambda e: e.prepare(surroundings)))
 
+    def coordinate_rates(self, q: Array, u: Array) -> Array:
+        return self.map(lambda effector, q, u: effector.coordinate_rate(q, u), q, u)
+
     def canonical(self) -> AbstractEffector:
         arrays = self.map(lambda effector: eqx.filter(effector.canonical(), eqx.is_array))
         return eqx.combine(arrays, self.members)

@@ -19,7 +19,7 @@ from vmsim.dynamics.model import Model
 from vmsim.dynamics.records import Now, Wrench
 from vmsim.dynamics.snapshot import Part, Snapshot
 from vmsim.errors import InputError, Problem
-from vmsim.maths.vectors import apply, apply_transpose, divide, product, transpose
+from vmsim.maths.vectors import apply, apply_transpose, divide, turned
 
 
 class Loads(NamedTuple):
@@ -44,7 +44,7 @@ def gather_loads(model: Model, time: Array, r_BN_N: Array, snapshot: Snapshot) -
             return Branch(bodies)
         center_N = r_BN_N + apply(dcm_NB, plus(bodies.r_FB_B, bodies.center_offset()))
         tide_B = apply_transpose(dcm_NB, field_at(model, time, center_N) - g_N)
-        inertia_N = maybe(_rotate_inertia, dcm_NB, bodies.central_inertia())
+        inertia_N = maybe(turned, dcm_NB, bodies.central_inertia())
         gradient_B = maybe(apply_transpose, dcm_NB, maybe(gravity.torque, center_N, inertia_N))
         return weigh(bodies, tide_B) + Branch(bodies, torque=gradient_B)
 
@@ -140,7 +140,3 @@ def external_wrench(part: Part) -> Array | None:
         return None
     force, torque, position = (turn(part.mount.dcm_BP, vector) for vector in wrench)
     return about_hub(plus(part.mount.r_PB_B, position), force, torque)
-
-
-def _rotate_inertia(dcm: Array, inertia: Array) -> Array:
-    return product(product(dcm, inertia), transpose(dcm))

@@ -18,7 +18,7 @@ from vmsim.dynamics.records import Now
 from vmsim.dynamics.snapshot import Snapshot, take_snapshot
 from vmsim.errors import InputError, Problem
 from vmsim.maths.rotations import quaternion_rate
-from vmsim.maths.vectors import apply, apply_transpose, norm, product, transpose
+from vmsim.maths.vectors import apply, apply_transpose, norm, transpose, turned
 
 
 class Evaluation(NamedTuple):
@@ -80,7 +80,7 @@ def _support(hub: Hub, dcm_NB: Array, g_N: Array) -> Support | None:
     known = jnp.concatenate([apply_transpose(dcm_NB, apply(slides, g_N) - g_N), jnp.zeros(3)])
     if hub.fixed:
         return Support(known)
-    blocks = (product(product(transpose(dcm_NB), p), dcm_NB) for p in (slides, turns))
+    blocks = (turned(transpose(dcm_NB), p) for p in (slides, turns))
     return Support(known, jax.scipy.linalg.block_diag(*blocks))
 
 

@@ -62,9 +62,7 @@ def coasted(model: Model, length: Array, state: VehicleState) -> VehicleState:
     matrix has them as they are within the step."""
     return state._replace(
         effectors=tuple(
-            own._replace(
-                q=own.q + length * stack.map(lambda e, *at: e.coordinate_rate(*at), *own[:2])
-            )
+            own._replace(q=own.q + length * stack.coordinate_rates(own.q, own.u))
             if stack.members.band() is not None
             else own
             for stack, own in zip(model.stacks, state.effectors, strict=True)

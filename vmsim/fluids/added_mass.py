@@ -17,9 +17,7 @@ from vmsim.maths.vectors import (
     dot,
     outer,
     product,
-    skew,
     solve,
-    transpose,
 )
 
 # The trapezoidal rule in log(lambda) converges exponentially. These nodes reach rounding for
@@ -67,17 +65,6 @@ def of_cylinder(solid: Solid, axis: Array) -> Array:
 def of_contents(solid: Solid) -> Array:
     """Of fluid that fills the solid and moves with it."""
     return solid.volume * _blocks(jnp.eye(3), solid.gyration())
-
-
-def to_point(position: Array, rotation: Array) -> Array:
-    """The matrix that takes a frame's twist to a point in it, and into that point's own axes."""
-    back = transpose(rotation)
-    return jnp.block([[back, -product(back, skew(position))], [jnp.zeros((3, 3)), back]])
-
-
-def moved(matrix: Array, shift: Array) -> Array:
-    """A matrix that holds after a `shift` from `to_point`, as it is before."""
-    return product(transpose(shift), product(matrix, shift))
 
 
 def relative_twist(parent: Frame, fluid: Fluid) -> Array:

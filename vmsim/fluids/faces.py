@@ -12,7 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from vmsim.maths.vectors import clip, divide
+from vmsim.maths.vectors import clip, divide, root
 
 # The turbulent line has a pole at a Reynolds number of 100, and is held below this one.
 _TURBULENT = 1e5
@@ -48,7 +48,7 @@ def surface_of(vertices: Array, faces: Array) -> Surface:
     """Of rows of vertices and of faces."""
     corners = [list(component[faces.T]) for component in vertices.T]
     doubled = cross(*([c[i] - c[0] for c in corners] for i in (1, 2)))
-    length = _root(dot(doubled, doubled))
+    length = root(dot(doubled, doubled))
     normals = [divide(component, length) for component in doubled]
     return Surface(list(vertices.T), list(faces.T), corners, normals, length / 2)
 
@@ -129,7 +129,7 @@ def drag(surface: Surface, shares: Three, flow_at: FlowAt, of: Resistance) -> Ar
     along = [u - outward * n for u, n in zip(flow, surface.normals, strict=True)]
     half_area = share * surface.areas / 2
     form = half_area * of.form * jnp.maximum(-outward, 0.0)
-    friction = half_area * _friction(_root(dot(along, along)), of)
+    friction = half_area * _friction(root(dot(along, along)), of)
     force = [form * u + friction * t for u, t in zip(flow, along, strict=True)]
     return _total(force + cross(point, force))
 
@@ -151,7 +151,7 @@ def _friction(speed: Array, of: Resistance) -> Array:
     """The coefficient times the speed: of Blasius' plate or the ITTC 1957 line, if larger."""
     if of.viscous_speed is None:
         return of.friction * speed
-    laminar = 1.328 * _root(of.viscous_speed * speed)
+    laminar = 1.328 * root(of.viscous_speed * speed)
     reynolds = clip(speed / of.viscous_speed, _TURBULENT, np.inf)
     return of.friction * speed + jnp.maximum(
         laminar, 0.075 * speed / (jnp.log10(reynolds) - 2) ** 2
@@ -160,7 +160,3 @@ def _friction(speed: Array, of: Resistance) -> Array:
 
 def _total(loads: list[Any]) -> Array:
     return jnp.stack([load.sum() for load in loads])
-
-
-def _root(square: Array) -> Array:
-    return jnp.where(square > 0, jnp.sqrt(jnp.where(square > 0, square, 1.0)), 0.0)

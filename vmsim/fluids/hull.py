@@ -17,6 +17,7 @@ from vmsim.fluids.media import locate
 from vmsim.fluids.shape import AbstractShaped
 from vmsim.fluids.solids import Solid
 from vmsim.maths.rotations import rotation_matrix
+from vmsim.maths.twists import moved, to_point
 from vmsim.maths.vectors import apply, cross
 from vmsim.parameters import fields
 from vmsim.parameters.fields import Value
@@ -122,7 +123,7 @@ class Hull(AbstractShaped):
 
     def prepare(self, surroundings: Mapping[str, Any]) -> Form:
         solid, rotation = self.solid(), rotation_matrix(self.attitude)
-        own_frame = added_mass.to_point(self.position, rotation)
+        own_frame = to_point(self.position, rotation)
         displaced = jnp.ones(())
         if self.part == "flooded":
             displaced = 0.0 if self.thickness is None else self.material().volume / solid.volume
@@ -132,7 +133,7 @@ class Hull(AbstractShaped):
         fitted += trapped * added_mass.of_contents(solid)
 
         def given(matrix: Any) -> Array | None:
-            return None if matrix is None else added_mass.moved(_full(matrix), own_frame)
+            return None if matrix is None else moved(_full(matrix), own_frame)
 
         return Form(
             media=self.media(surroundings),
@@ -143,7 +144,7 @@ class Hull(AbstractShaped):
             length=self.extents().max(),
             axis=apply(rotation, self.axis),
             own_frame=own_frame,
-            fitted_mass=added_mass.moved(fitted, added_mass.to_point(solid.center, jnp.eye(3))),
+            fitted_mass=moved(fitted, to_point(solid.center, jnp.eye(3))),
             given_mass=given(self.added_mass_matrix),
             linear_damping=given(self.linear_damping),
         )

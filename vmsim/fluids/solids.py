@@ -6,7 +6,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from vmsim.maths.vectors import apply, cross, dot, norm, outer, product, transpose
+from vmsim.maths.vectors import apply, cross, dot, norm, outer, turned
 
 # The volume and the mean squares of x, y and z, of each primitive that reaches from -1 to 1.
 UNIT = {
@@ -30,10 +30,6 @@ class Solid(NamedTuple):
     def gyration(self) -> Array:
         """The inertia about its center, per unit mass."""
         return jnp.trace(self.spread) * np.eye(3) - self.spread
-
-
-def turned(rotation: Array, tensor: Array) -> Array:
-    return product(product(rotation, tensor), transpose(rotation))
 
 
 def primitive(shape: str, half_sizes: Array) -> Solid:

@@ -50,6 +50,16 @@ def skew(a: Any) -> Array:
     return cross(np.eye(3), a[..., None, :])
 
 
+def turned(rotation: Any, tensor: Any) -> Array:
+    """`rotation @ tensor @ rotation.T`."""
+    return product(product(rotation, tensor), transpose(rotation))
+
+
+def root(value: Any) -> Array:
+    """The square root; zero, with a finite derivative, where the value is not positive."""
+    return jnp.where(value > 0, jnp.sqrt(jnp.where(value > 0, value, 1.0)), 0.0)
+
+
 def norm(a: Any) -> Array:
     """The length of a vector, with a derivative of zero, not NaN, where it vanishes."""
     square = dot(a, a)

@@ -178,13 +178,14 @@ def _settling_problems(craft: Any) -> Iterator[Problem]:
 
 
 def _held_problems(hub: Hub, initial: Initial) -> Iterator[Problem]:
-    w, v, omega = initial.attitude[0], initial.attitude[1:], initial.omega
-    omega_N = omega + 2 * np.cross(
-        v, np.cross(v, omega) + w * omega
-    )  # NumPy stays concrete in jit.
-    motions = {"velocity": initial.velocity, "omega": omega_N}
+    def in_axes(vector: np.ndarray, sense: int) -> np.ndarray:
+        """Inertial ones for 1, and the hub's for -1. Unlike JAX, NumPy stays concrete in jit."""
+        w, v = sense * initial.attitude[0], initial.attitude[1:]
+        return vector + 2 * np.cross(v, np.cross(v, vector) + w * vector)
+
+    motions = {"velocity": initial.velocity, "omega": in_axes(initial.omega, 1)}
     if hub.confined == "plane" and not hub.point and not hub.massless:
-        normal = hub.axis + 2 * np.cross(v, np.cross(v, hub.axis) - w * hub.axis)
+        normal = in_axes(hub.axis, -1)
         if normal @ hub.inertia @ normal <= 1e-12 * np.trace(hub.inertia):
             reason = "has no moment about hub.axis to turn with. Give one, or set point = true."
             yield Problem("hub.inertia", reason, hub.inertia)

@@ -69,11 +69,15 @@ def resume(
     return trajectory, Checkpoint(np.float64(last), states, outputs)
 
 
-def _check(scenario: Scenario, checkpoint: Checkpoint) -> None:
-    check_ready(scenario)
+def require_checkpoint(checkpoint: Any) -> None:
     if not isinstance(checkpoint, Checkpoint):
         reason = f"is a {type(checkpoint).__name__}. Give what vmsim.start, step or resume returns."
         raise InputError(Problem("checkpoint", reason))
+
+
+def _check(scenario: Scenario, checkpoint: Checkpoint) -> None:
+    check_ready(scenario)
+    require_checkpoint(checkpoint)
     for key, period in _periods(scenario).items():
         before = checkpoint.states.get(SOLVERS + key, period)
         if not is_traced((before, period)) and np.any(np.abs(before - period) > 1e-12 * period):

@@ -19,6 +19,7 @@ from vmsim.simulation.assembly import assemble
 from vmsim.simulation.checkpoint import Checkpoint, from_states
 from vmsim.simulation.failures import Verdict, raise_if_failed
 from vmsim.simulation.integrate import History
+from vmsim.simulation.restart import require_checkpoint
 from vmsim.simulation.scenario import Scenario, require_vehicle
 from vmsim.simulation.simulate import as_trajectory, check_ready, record
 from vmsim.simulation.trajectory import Trajectory
@@ -70,9 +71,8 @@ def mass_jacobian(
     if body not in (None, "hub", "ground", *scenario.effectors):
         reason = f"names no body. {suggest(str(body), ['hub', *scenario.effectors], 'Names here')}"
         raise InputError(Problem("body", reason, body))
-    if not isinstance(checkpoint, Checkpoint | None):
-        reason = f"is a {type(checkpoint).__name__}. Give what vmsim.start, step or resume returns."
-        raise InputError(Problem("checkpoint", reason))
+    if checkpoint is not None:
+        require_checkpoint(checkpoint)
     if body == "ground":
         return {}
     blocks = _blocks(scenario, body, checkpoint)

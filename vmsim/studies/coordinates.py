@@ -131,7 +131,7 @@ def _into_vehicle(
     put_back = jax.linear_transpose(lambda change: _pick(member, change), form)
     (change,) = put_back(OrderedDict((name, named[name]) for name in names))
     effectors = tuple(
-        moving._replace(q=stack.map(lambda e, q, turn: e.coordinate_rate(q, turn), now.q, moving.q))
+        moving._replace(q=stack.coordinate_rates(now.q, moving.q))
         if minimal and _is_redundant(now)
         else moving
         for (stack, now), moving in zip(
