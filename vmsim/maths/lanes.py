@@ -12,7 +12,8 @@ import jax
 import jax.numpy as jnp
 from jax.extend.core import Literal
 
-_CALLS = {"jit": "jaxpr", "custom_jvp_call": "call_jaxpr", "custom_vjp_call": "call_jaxpr"}
+from vmsim.maths.jaxprs import CALLS, scan_parts, while_parts
+
 _OVER_ALL_RUNS = {"unvmap_any": jnp.any, "unvmap_all": jnp.all, "unvmap_max": jnp.max}
 _ELEMENTWISE = frozenset(
     (
@@ -60,8 +61,8 @@ class _Lanes(NamedTuple):
 
     def _equation(self, equation: Any, operands: list[_Value]) -> list[_Value]:
         name, marks = equation.primitive.name, [operand.batched for operand in operands]
-        if name in _CALLS:
-            return self.run(equation.params[_CALLS[name]], operands)
+        if name in CALLS:
+            return self.run(equation.params[CALLS[name]], operands)
         if name in _OVER_ALL_RUNS:
             return [_Value(_OVER_ALL_RUNS[name](operands[0].array), False)]
         if any(marks) and (loop := _loop_marks(equation, marks)) is not None:
@@ -99,8 +100,8 @@ class _Lanes(NamedTuple):
         return [self.widen(v) if mark else v.array for v, mark in zip(values, marks, strict=True)]
 
     def _scan(self, settings: Any, operands: list[_Value], marks: list[bool]) -> list[Any]:
-        fixed, carried = _scan_counts(settings)
-        constants, first, rows = _split(operands, fixed, carried)
+        constants, first, rows = scan_parts(settings, operands)
+        carried = len(first)
 
         def turn(carry: list[Any], row: list[Any]) -> tuple[list[Any], list[Any]]:
             sliced = map(_Value, row, (value.batched for value in rows))
@@ -114,9 +115,7 @@ class _Lanes(NamedTuple):
         return [*last, *stacked]
 
     def _while(self, settings: Any, operands: list[_Value], marks: list[bool]) -> list[Any]:
-        for_test, for_body, first = _split(
-            operands, settings["cond_nconsts"], settings["body_nconsts"]
-        )
+        for_test, for_body, first = while_parts(settings, operands)
 
         def call(key: str, constants: list[_Value], carry: list[Any]) -> list[_Value]:
             return self.run(settings[key], [*constants, *map(_Value, carry, marks)])
@@ -146,7 +145,7 @@ def _program_marks(program: Any, marks: Sequence[bool]) -> list[bool]:
         name, inputs = equation.primitive.name, read(equation.invars)
         if name in _OVER_ALL_RUNS or not any(inputs):
             continue
-        called = _program_marks(equation.params[_CALLS[name]], inputs) if name in _CALLS else None
+        called = _program_marks(equation.params[CALLS[name]], inputs) if name in CALLS else None
         results = called or _loop_marks(equation, inputs) or [True] * len(equation.outvars)
         batched |= {v for v, mark in zip(equation.outvars, results, strict=True) if mark}
     return read(jaxpr.outvars)
@@ -164,29 +163,15 @@ def _loop_marks(equation: Any, marks: list[bool]) -> list[bool] | None:
         )
 
     if name == "scan":
-        return settled(settings["jaxpr"], *_split(marks, *_scan_counts(settings)))
+        return settled(settings["jaxpr"], *scan_parts(settings, marks))
     if name == "while":
-        for_test, for_body, carry = _split(
-            marks, settings["cond_nconsts"], settings["body_nconsts"]
-        )
+        for_test, for_body, carry = while_parts(settings, marks)
         carry = settled(settings["body_jaxpr"], for_body, carry, [])
         return None if _program_marks(settings["cond_jaxpr"], for_test + carry)[0] else carry
     if name == "cond" and not marks[0] and "branches_platforms" not in settings:
         branches = (_program_marks(branch, marks[1:]) for branch in settings["branches"])
         return list(map(any, zip(*branches, strict=True)))
     return None
-
-
-def _scan_counts(settings: Any) -> tuple[int, int]:
-    """How many operands are constants, and how many are carried."""
-    if "num_consts" in settings:
-        return settings["num_consts"], settings["num_carry"]
-    constants, carry, _ = settings["ft_in"].unpack()  # JAX 0.12.
-    return len(constants), len(carry)
-
-
-def _split(items: list[Any], first: int, second: int) -> tuple[list[Any], list[Any], list[Any]]:
-    return items[:first], items[first : first + second], items[first + second :]
 
 
 def _arrays(values: Sequence[_Value]) -> list[Any]:

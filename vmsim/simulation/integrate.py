@@ -16,6 +16,9 @@ from vmsim.simulation.integrator import Carry, Integrator
 from vmsim.simulation.run import Run
 from vmsim.simulation.status import Status
 
+OVER_TIME = "over_time"
+"""The name by which the loops over a run's samples are found in a trace."""
+
 
 class History(NamedTuple):
     """The states at the sample times, and how the run ended."""
@@ -74,9 +77,9 @@ def integrate_together(
         early = np.tile([True, False], len(early))
     times = jnp.asarray(grid.times)
     first = [i.begin(s, start) for (i, s), start in zip(sides, starts, strict=True)]
-    lasts, rows = jax.lax.scan(
-        advance, first, (jnp.append(times[0], times[:-1]), times, grid.ticks, early)
-    )
+    intervals = (jnp.append(times[0], times[:-1]), times, grid.ticks, early)
+    with jax.named_scope(OVER_TIME):
+        lasts, rows = jax.lax.scan(advance, first, intervals)
     histories = []
     for (i, _), c, (y, held, status, steps) in zip(sides, lasts, rows, strict=True):
         reached = jnp.where(status == Status.OK, times, times[0]).max()

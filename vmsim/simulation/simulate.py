@@ -10,7 +10,6 @@ import jax.numpy as jnp
 from jax import Array
 
 from vmsim.coupling.group import Group
-from vmsim.coupling.vehicle_member import VehicleMember
 from vmsim.dynamics.outputs import Stacked, unstack
 from vmsim.dynamics.records import Output
 from vmsim.errors import InputError, Problem
@@ -19,7 +18,7 @@ from vmsim.runtime import require_64_bits
 from vmsim.simulation.assembly import Assembly, assemble, tick_period
 from vmsim.simulation.failures import Verdict, judge, raise_if_failed, spoil_if_failed
 from vmsim.simulation.grid import sample_grid
-from vmsim.simulation.integrate import History
+from vmsim.simulation.integrate import OVER_TIME, History
 from vmsim.simulation.scenario import Scenario, parts_of
 from vmsim.simulation.trajectory import Trajectory
 
@@ -104,9 +103,8 @@ def record(
         if (stops := group.stop_times(history.end.held)).size:
             # The samples after a stop repeat the state at the stop, and its time.
             times = jnp.where(times < stops.min(), times, stops.min())
-        samples = (times, history.state, history.held)
-        outputs |= _outputs(group, samples)
-        warned |= jax.vmap(_cautions, (None, 0, 0, 0))(group, *samples)
+        observed, cautions = _observe(group, (times, history.state, history.held))
+        outputs, warned = outputs | observed, warned | cautions
         for member, held in zip(group.members, history.end.held.members, strict=True):
             events |= member.events(held)
     verdict = judge(assembly, histories, outputs, warned)
@@ -114,14 +112,12 @@ def record(
     return Record(times, outputs, events, sum(h.steps for h in histories)), verdict
 
 
-def _outputs(group: Group, samples: tuple[Any, ...]) -> Stacked:
-    """Side by side; or in turn if there is a hull, whose faces would fill the memory."""
-    models = (member.model for member in group.members if isinstance(member, VehicleMember))
-    if not any(stack.has("immersion") for model in models for stack in model.stacks):
-        return jax.vmap(group.outputs)(*samples)
-    return jax.lax.map(jax.checkpoint(lambda sample: group.outputs(*sample)), samples)  # pyright: ignore[reportPrivateImportUsage]
+def _observe(group: Group, samples: tuple[Any, ...]) -> tuple[Stacked, dict[str, Array]]:
+    """The outputs and the warnings. A loop compiles sooner than `vmap`, and takes less memory."""
 
+    def at(sample: tuple[Any, ...]) -> tuple[Stacked, dict[str, Array]]:
+        found = group.each(lambda member, *own: member.cautions(*own), *sample)
+        return group.outputs(*sample), {text: on for own in found for text, on in own.items()}
 
-def _cautions(group: Group, *instant: Any) -> dict[str, Array]:
-    found = group.each(lambda member, *own: member.cautions(*own), *instant)
-    return {text: applies for cautions in found for text, applies in cautions.items()}
+    with jax.named_scope(OVER_TIME):
+        return jax.lax.map(jax.checkpoint(at, prevent_cse=False), samples)  # pyright: ignore[reportPrivateImportUsage]
