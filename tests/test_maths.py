@@ -9,7 +9,7 @@ from scipy.spatial.transform import Rotation
 
 import vmsim as vm
 from vmsim.maths.rotations import quaternion_from_matrix, quaternion_towards
-from vmsim.maths.vectors import solve
+from vmsim.maths.solves import solve
 
 MU = 3.986e14
 turns = st.tuples(*[st.floats(-4, 4)] * 3).map(Rotation.from_rotvec)

@@ -17,7 +17,7 @@ pytestmark = [pytest.mark.core, pytest.mark.optimized]
 LAYERS = [
     {"errors", "views"},
     {"runtime", "maths"},
-    {"parameters"},
+    {"parameters", "native"},
     {"dynamics"},
     {"effectors", "environment", "coupling", "fluids"},
     {"control", "objects", "contact"},

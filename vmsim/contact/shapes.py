@@ -10,7 +10,8 @@ import numpy as np
 from jax import Array
 
 from vmsim.contact.hulls import Topology, template
-from vmsim.maths.vectors import apply, clip, cross, divide, dot, norm, solve, turned, unit
+from vmsim.maths.solves import solve
+from vmsim.maths.vectors import apply, clip, cross, divide, dot, norm, turned, unit
 
 _X, _Z = np.eye(3)[0], np.eye(3)[2]
 _RIM_POINTS = 8

@@ -10,7 +10,8 @@ from vmsim.coupling.controller import Parts
 from vmsim.effectors.appendages import ReactionWheel
 from vmsim.effectors.force import Force
 from vmsim.errors import Problem, suggest
-from vmsim.maths.vectors import apply, apply_transpose, product, solve
+from vmsim.maths.solves import solve
+from vmsim.maths.vectors import apply, apply_transpose, product
 
 # It lets wheels whose axes do not span space give the part of a torque that they can.
 _RIDGE = 1e-10

@@ -10,7 +10,8 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from vmsim.maths.vectors import apply_transpose, product, solve, transpose
+from vmsim.maths.solves import solve
+from vmsim.maths.vectors import apply_transpose, product, transpose
 
 Rule = Callable[[Array, Array], Array]
 

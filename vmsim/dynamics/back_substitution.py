@@ -18,7 +18,8 @@ from vmsim.dynamics.band import Band
 from vmsim.dynamics.elimination import Equations, Response, solve_chain, solve_dense
 from vmsim.dynamics.kinematics import Bodies, maybe, plus
 from vmsim.dynamics.layout import Stack, add_into, take
-from vmsim.maths.vectors import apply, apply_transpose, cross, dot, outer, product, skew, solve
+from vmsim.maths.solves import solve
+from vmsim.maths.vectors import apply, apply_transpose, cross, dot, outer, product, skew
 from vmsim.maths.vectors import transpose as transposed
 
 

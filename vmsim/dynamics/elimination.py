@@ -8,7 +8,8 @@ from jax import Array
 
 from vmsim.dynamics.band import Band
 from vmsim.dynamics.kinematics import plus
-from vmsim.maths.vectors import apply, apply_transpose, product, solve, transpose
+from vmsim.maths.solves import solver
+from vmsim.maths.vectors import apply, apply_transpose, product, transpose
 
 
 class Equations(NamedTuple):
@@ -37,20 +38,21 @@ def solve_dense(equations: Equations, forces: Any, imposed: Any, stiffening: Any
     if imposed is not None:
         drive = apply(own, imposed) - generalized, coupling
         return Response(jnp.zeros_like(coupling), imposed, coupling, None, drive)
-    right = jnp.concatenate([coupling, generalized[..., None]], -1)
-    solved = solve(own, right)
-    return Response(
-        solved[..., :6], solved[..., 6], coupling, lambda f: solve(own, f[..., None])[..., 0]
-    )
+    solved = solver(own)
+
+    def inverse(forces: Array) -> Array:
+        return solved(forces[..., None])[..., 0]
+
+    return Response(solved(coupling), inverse(generalized), coupling, inverse)
 
 
 def solve_chain(
     band: Band, equations: Equations, forces: Any, imposed: Any, stiffening: Any
 ) -> Response:
-    solver = plus(band.assemble_matrix(equations.own), stiffening).solver()
+    by_nodes = plus(band.assemble_matrix(equations.own), stiffening).solver()
 
     def solved(columns: Array) -> Array:
-        return band.with_imposed(band.by_speed(solver(band.by_node(columns))))
+        return band.with_imposed(band.by_speed(by_nodes(band.by_node(columns))))
 
     def inverse(forces: Array) -> Array:
         return solved(forces[..., None])[..., 0]

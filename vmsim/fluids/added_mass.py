@@ -10,6 +10,7 @@ from jax import Array
 from vmsim.dynamics.records import Frame
 from vmsim.fluids.media import Fluid
 from vmsim.fluids.solids import Solid
+from vmsim.maths.solves import solve
 from vmsim.maths.vectors import (
     apply,
     apply_transpose,
@@ -17,7 +18,6 @@ from vmsim.maths.vectors import (
     dot,
     outer,
     product,
-    solve,
 )
 
 # The trapezoidal rule in log(lambda) converges exponentially. These nodes reach rounding for

@@ -4,8 +4,10 @@ from collections.abc import Sequence
 from typing import Any
 
 CALLS = {
-    **{"jit": "jaxpr", "closed_call": "call_jaxpr"},
-    **{"custom_jvp_call": "call_jaxpr", "custom_vjp_call": "call_jaxpr"},
+    "jit": "jaxpr",
+    "closed_call": "call_jaxpr",
+    "custom_jvp_call": "call_jaxpr",
+    "custom_vjp_call": "call_jaxpr",
 }
 """The parameter in which each kind of call has its program."""
 

@@ -8,7 +8,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from vmsim.maths.vectors import apply, product, solve
+from vmsim.maths.solves import solve
+from vmsim.maths.vectors import apply, product
 
 
 class Tridiagonal(NamedTuple):

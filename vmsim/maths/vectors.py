@@ -1,7 +1,7 @@
-"""Small products and solves, written so that XLA keeps a whole step in one kernel.
+"""Small products, written so that XLA keeps a whole step in one kernel.
 
-Products are a multiplication and a sum on whole arrays. `@` and LAPACK become library calls that
-cost more than the arithmetic, and formulas by component make XLA repeat their inputs' work.
+Products are a multiplication and a sum on whole arrays. `@` becomes a library call that
+costs more than the arithmetic, and formulas by component make XLA repeat their inputs' work.
 """
 
 from typing import Any
@@ -10,8 +10,6 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
-
-_LARGEST_UNROLLED = 12
 
 
 def dot(a: Any, b: Any) -> Array:
@@ -95,18 +93,3 @@ def clip(value: Any, low: Any, high: Any) -> Array:
 def select(predicate: Any, chosen: Any, other: Any) -> Any:
     """`jnp.where` on every leaf of two pytrees."""
     return jax.tree.map(lambda a, b: jnp.where(predicate, a, b), chosen, other)
-
-
-def solve(matrix: Array, right: Array) -> Array:
-    """`matrix^-1 right` for a positive definite matrix, which needs no pivoting."""
-    size = matrix.shape[-1]
-    if size == 1:
-        return right / matrix
-    if size > _LARGEST_UNROLLED:
-        return jnp.linalg.solve(matrix, right)
-    rows = jnp.concatenate([matrix, right], -1)
-    for i in range(size):
-        pivot = rows[..., i, 1:] / rows[..., i, :1]
-        is_pivot = (np.arange(size) == i)[:, None]
-        rows = jnp.where(is_pivot, pivot[..., None, :], rows[..., 1:] - outer(rows[..., 0], pivot))
-    return rows

@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 
 from vmsim.native.graph import BOOL, FLOAT, INT, Graph, Node
+from vmsim.native.sines import sine
 
 FROM_THE_C_LIBRARY = frozenset(
     (
-        *("sin", "cos", "tan", "asin", "acos", "atan", "atan2", "sinh", "cosh", "tanh", "asinh"),
+        *("tan", "asin", "acos", "atan", "atan2", "sinh", "cosh", "tanh", "asinh"),
         *("acosh", "atanh", "exp", "exp2", "expm1", "log", "log1p", "pow", "cbrt", "erf", "erfc"),
     )
 )
@@ -96,7 +97,10 @@ def _bitcast(g: Graph, a: np.ndarray, new_dtype: Any) -> np.ndarray:
 
 
 _JOINS: dict[str, Callable[[Graph, Node, Node], Node]] = {
-    **{"sum": _plain("add"), "prod": _plain("mul"), "and": _plain("and"), "or": _plain("or")},
+    "sum": _plain("add"),
+    "prod": _plain("mul"),
+    "and": _plain("and"),
+    "or": _plain("or"),
     "min": lambda g, a, b: g.extreme(a, b, least=True),
     "max": lambda g, a, b: g.extreme(a, b, least=False),
 }
@@ -170,10 +174,18 @@ def _contract(g: Graph, a: Any, b: Any, dimension_numbers: Any, dtype: Any, **_:
 
 _BY_ELEMENT: dict[str, Callable[..., Node]] = {
     **{op: _plain(op) for op in _PLAIN},
-    **{"add_any": _plain("add"), "min": _JOINS["min"], "max": _JOINS["max"], "pow": _power},
-    **{"sign": _sign, "logistic": _logistic, "select_n": _select, "unvmap_any": _plain("any")},
+    "add_any": _plain("add"),
+    "min": _JOINS["min"],
+    "max": _JOINS["max"],
+    "pow": _power,
+    "sign": _sign,
+    "logistic": _logistic,
+    "select_n": _select,
+    "unvmap_any": _plain("any"),
     "gt": lambda g, a, b: g.apply("lt", b, a),
     "ge": lambda g, a, b: g.apply("le", b, a),
+    "sin": lambda g, a: sine(g, a, 0),
+    "cos": lambda g, a: sine(g, a, 1),
     "square": lambda g, a: g.apply("mul", a, a),
     "rsqrt": lambda g, a: _inverse(g, g.apply("sqrt", a)),
     "is_finite": lambda g, a: g.apply("lt", g.apply("abs", a), g.constant(np.inf, FLOAT)),

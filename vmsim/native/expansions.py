@@ -28,6 +28,16 @@ def _erf_inv(value: Array) -> Array:
     return -jnp.sign(value) * jax.scipy.special.ndtri((1 - jnp.abs(value)) / 2) / np.sqrt(2)
 
 
+def _in_total_order(compare: Callable[[Array, Array], Array]) -> Callable[..., Array]:
+    """As `searchsorted` compares: by the bits, so that a NaN has a place too."""
+
+    def key(value: Array) -> Array:
+        bits = value.view(np.int64) if value.dtype == np.float64 else None
+        return value if bits is None else jnp.where(bits < 0, bits ^ np.iinfo(np.int64).max, bits)
+
+    return lambda a, b: compare(key(a), key(b))
+
+
 def expansion(equation: Any) -> Callable[..., Any] | None:
     name = equation.primitive.name
     if name == "maybe_set":  # Of equinox's loops, which go on turning for runs that are done.
@@ -37,6 +47,8 @@ def expansion(equation: Any) -> Callable[..., Any] | None:
 
 
 _BY_NAME: dict[str, Callable[..., Any]] = {
-    **{"threefry2x32": _threefry, "erf_inv": _erf_inv},
+    "threefry2x32": _threefry,
+    "erf_inv": _erf_inv,
+    **{f"{name}_to": _in_total_order(getattr(jax.lax, name)) for name in ("eq", "lt", "le")},
     "select_if_vmap": jnp.where,
 }

@@ -76,7 +76,9 @@ class Flattener(NamedTuple):
             test = g.apply("any", g.apply("lt", count, g.constant(length, INT)))
             return test, [g.apply("add", count, g.constant(1, INT)), *nodes_of(after)], []
 
-        return shaped_like(loop(g, self.depth, [g.constant(0, INT), *nodes_of(first)], turn)[1:], first)
+        return shaped_like(
+            loop(g, self.depth, [g.constant(0, INT), *nodes_of(first)], turn)[1:], first
+        )
 
     def _unrolled(self, settings: Any, fixed: Arrays, carry: Arrays, rows: Arrays) -> list[Any]:
         body, length, count = settings["jaxpr"], settings["length"], len(carry)
@@ -117,7 +119,9 @@ class Flattener(NamedTuple):
 def element_type(aval: Any) -> Any:
     if aval.size > _LARGEST_ARRAY:
         raise UnsupportedError(f"has an array of {aval.size:,} numbers")
-    if not isinstance(aval.dtype, np.dtype) or (aval.dtype != FLOAT and aval.dtype.kind not in "biu"):
+    if not isinstance(aval.dtype, np.dtype) or (
+        aval.dtype != FLOAT and aval.dtype.kind not in "biu"
+    ):
         raise UnsupportedError(f"has numbers of the type {aval.dtype}")
     return aval.dtype
 

@@ -10,11 +10,24 @@ BOOL, INT, FLOAT = np.dtype(bool), np.dtype(np.int64), np.dtype(np.float64)
 _MOST_NODES = 250_000
 
 _EVALUATED: dict[str, Callable[..., Any]] = {
-    **{"add": np.add, "sub": np.subtract, "mul": np.multiply, "neg": np.negative},
-    **{"and": np.bitwise_and, "or": np.bitwise_or, "xor": np.bitwise_xor, "not": np.invert},
-    **{"eq": np.equal, "ne": np.not_equal, "lt": np.less, "le": np.less_equal},
-    **{"sqrt": np.sqrt, "abs": np.abs, "floor": np.floor, "ceil": np.ceil},
-    **{"sin": np.sin, "cos": np.cos},
+    "add": np.add,
+    "sub": np.subtract,
+    "mul": np.multiply,
+    "neg": np.negative,
+    "and": np.bitwise_and,
+    "or": np.bitwise_or,
+    "xor": np.bitwise_xor,
+    "not": np.invert,
+    "eq": np.equal,
+    "ne": np.not_equal,
+    "lt": np.less,
+    "le": np.less_equal,
+    "sqrt": np.sqrt,
+    "abs": np.abs,
+    "floor": np.floor,
+    "ceil": np.ceil,
+    "sin": np.sin,
+    "cos": np.cos,
 }
 _COMMUTATIVE = frozenset(("add", "mul", "and", "or", "xor", "eq", "ne"))
 _COMPARISONS = frozenset(("eq", "ne", "lt", "le"))
@@ -175,8 +188,12 @@ def _logical(absorbing: bool) -> Callable[[Graph, Node, Node], Node | None]:
 
 
 _SIMPLER: dict[str, Callable[..., Node | None]] = {
-    **{"add": _add, "sub": _sub, "mul": _scaled("mul"), "div": _scaled("div")},
-    **{"and": _logical(False), "or": _logical(True)},
+    "add": _add,
+    "sub": _sub,
+    "mul": _scaled("mul"),
+    "div": _scaled("div"),
+    "and": _logical(False),
+    "or": _logical(True),
     "neg": lambda g, a: a.args[0] if a.op == "neg" else None,
     "not": lambda g, a: a.args[0] if a.op == "not" else None,
     "any": lambda g, a: a if a.op in ("constant", "any") else None,

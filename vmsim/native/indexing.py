@@ -102,7 +102,9 @@ def _update_slice(g: Graph, a: Any, update: Any, *starts: Any, **_: Any) -> np.n
 
 def _broadcast(a: np.ndarray, shape: Any, broadcast_dimensions: Any, **_: Any) -> np.ndarray:
     new = [axis for axis in range(len(shape)) if axis not in broadcast_dimensions]
-    return np.broadcast_to(np.expand_dims(a.transpose(np.argsort(broadcast_dimensions)), new), shape)
+    return np.broadcast_to(
+        np.expand_dims(a.transpose(np.argsort(broadcast_dimensions)), new), shape
+    )
 
 
 def _slice(a: Any, start_indices: Any, limit_indices: Any, strides: Any, **_: Any) -> np.ndarray:
@@ -124,7 +126,9 @@ def _iota(g: Graph, shape: Any, dimension: int, dtype: Any, **_: Any) -> np.ndar
 
 _REARRANGED: dict[str, Callable[..., Any]] = {
     **dict.fromkeys(("copy", "copy_p", "stop_gradient", "nonbatchable"), lambda a, **_: a),
-    **{"broadcast_in_dim": _broadcast, "slice": _slice, "pad": _pad},
+    "broadcast_in_dim": _broadcast,
+    "slice": _slice,
+    "pad": _pad,
     "optimization_barrier": lambda *arrays, **_: arrays,
     "squeeze": lambda a, shape, **_: a.reshape(shape),
     "reshape": lambda a, shape, dimensions, **_: a.transpose(dimensions or range(a.ndim)).reshape(
@@ -141,7 +145,9 @@ _REARRANGED: dict[str, Callable[..., Any]] = {
 RULES: dict[str, Rule] = {
     **{name: lambda g, *a, f=f, **settings: f(*a, **settings) for name, f in _REARRANGED.items()},
     **{f"scatter-{kind}": _scatter(ARITHMETIC[kind]) for kind in ("add", "mul", "min", "max")},
-    **{"scatter": _scatter(_replace), "gather": _gather, "iota": _iota},
+    "scatter": _scatter(_replace),
+    "gather": _gather,
+    "iota": _iota,
     "dynamic_slice": lambda g, a, *starts, slice_sizes, **_: _window(
         g, a, [start.item() for start in starts], slice_sizes
     ),

@@ -11,12 +11,19 @@ from vmsim.native.graph import BOOL, FLOAT, Node
 # `contract` lets a product and a sum become one instruction, as they do under XLA.
 _FLOAT = {
     **{op: f"f{op} contract" for op in ("add", "sub", "mul")},
-    **{"div": "fdiv", "rem": "frem", "eq": "fcmp oeq", "ne": "fcmp une"},
-    **{"lt": "fcmp olt", "le": "fcmp ole"},
+    "div": "fdiv",
+    "rem": "frem",
+    "eq": "fcmp oeq",
+    "ne": "fcmp une",
+    "lt": "fcmp olt",
+    "le": "fcmp ole",
 }
 _WHOLE = {
     **{op: op for op in ("add", "sub", "mul", "and", "or", "xor")},
-    **{"eq": "icmp eq", "ne": "icmp ne", "lt": "icmp {s}lt", "le": "icmp {s}le"},
+    "eq": "icmp eq",
+    "ne": "icmp ne",
+    "lt": "icmp {s}lt",
+    "le": "icmp {s}le",
 }
 _INTRINSICS = {"abs": "fabs", **{op: op for op in ("sqrt", "floor", "ceil", "round", "roundeven")}}
 
@@ -97,7 +104,9 @@ class Writer:
         if op == "table":
             return self._table(args, given)
         if op == "pick":
-            return self._pick(args[0], self._convert(args[1], node.args[1].dtype, np.dtype(int)), given)
+            return self._pick(
+                args[0], self._convert(args[1], node.args[1].dtype, np.dtype(int)), given
+            )
         return self._float(op, kind, args) if given == FLOAT else self._whole(op, given, args)
 
     def _float(self, op: str, kind: str, args: list[str]) -> str:
@@ -117,10 +126,16 @@ class Writer:
             return self.binary("xor", a, ones)
         if op in ("neg", "abs"):
             negated = self.binary("sub", zero, a)
-            return negated if op == "neg" else self.select(self.binary("icmp slt", a, zero), negated, a)
+            return (
+                negated
+                if op == "neg"
+                else self.select(self.binary("icmp slt", a, zero), negated, a)
+            )
         if op in ("shift_left", "shift_right_logical"):
             fits = self.binary("icmp ult", b, self.constant(8 * dtype.itemsize, dtype))
-            return self.select(fits, self.binary("shl" if op == "shift_left" else "lshr", a, b), zero)
+            return self.select(
+                fits, self.binary("shl" if op == "shift_left" else "lshr", a, b), zero
+            )
         # A division by zero, or of the least number by -1, would end the process. These are XLA's
         # results for them.
         by_zero = self.binary("icmp eq", b, zero)

@@ -54,11 +54,14 @@ class Machine:
         self._engine.finalize_object()
         self._function = _FUNCTION(self._engine.get_function_address(NAME))
 
-    def __call__(self, inputs: np.ndarray, size: int) -> np.ndarray:
-        """The `size` words that each run stores. The run is the last axis, here and in `inputs`."""
+    def __call__(self, inputs: np.ndarray, size: int, count: int) -> np.ndarray:
+        """The `size` words that each run stores; zeros after the first `count` runs.
+
+        The run is the last axis, here and in `inputs`.
+        """
         runs = inputs.shape[1]
         padded = np.ascontiguousarray(np.pad(inputs, ((0, 0), (0, -runs % self.width)), "edge"))
-        outputs = np.empty((size, count := padded.shape[1]), np.uint64)
+        outputs = np.zeros((size, stride := padded.shape[1]), np.uint64)
         for first in range(0, count, self.width):
-            self._function(padded[:, first:].ctypes.data, outputs[:, first:].ctypes.data, count)
+            self._function(padded[:, first:].ctypes.data, outputs[:, first:].ctypes.data, stride)
         return outputs[:, :runs]

@@ -36,7 +36,7 @@ class Memory:
     def pattern(self, constants: np.ndarray) -> Pattern:
         """Other numbers stay inputs, so that changing one compiles nothing."""
         first, whole = constants[:, 0], np.array([dtype != FLOAT for dtype in self.fixed], bool)
-        folded = (constants.T == first).all(0) & (np.isin(first.view(FLOAT), _FOLDED) | whole)
+        folded = (first == constants.T).all(0) & (np.isin(first.view(FLOAT), _FOLDED) | whole)
         return tuple(int(word) if fold else None for word, fold in zip(first, folded, strict=True))
 
     def inputs(self, operands: Sequence[np.ndarray]) -> np.ndarray:

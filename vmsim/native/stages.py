@@ -19,6 +19,7 @@ from vmsim.maths.lanes import map_in_lanes
 from vmsim.maths.tracing import pruned
 from vmsim.native.kernel import Kernel
 from vmsim.native.memory import Memory
+from vmsim.runtime import quick_to_compile
 
 Function = Callable[[Any, Any], Any]
 """Of what all runs share, and of one run's own values."""
@@ -54,12 +55,15 @@ class NativeBatch:
             runs = len(jax.tree.leaves(probe)[0])
             results.append(memory.results(np.zeros((memory.size, runs), np.uint64)))
 
-    def __call__(self, batch: Any) -> Any:
+    def __call__(self, batch: Any, count: int) -> Any:
+        """Only the first `count` runs get their results."""
         stages, results = self._stages, []
-        for memory, kernel, probe in zip(stages.memories, stages.kernels, self._probes, strict=True):
+        for memory, kernel, probe in zip(
+            stages.memories, stages.kernels, self._probes, strict=True
+        ):
             operands = stages.run(self._shared, batch, results)
             pattern = memory.pattern(np.hstack([memory.constants(operands), probe]))
-            outputs = kernel(pattern).compiled()(memory.inputs(operands), memory.size)
+            outputs = kernel(pattern).compiled()(memory.inputs(operands), memory.size, count)
             results.append(memory.results(outputs))
         leaves = [np.moveaxis(leaf, -1, 0) for leaf in stages.run(self._shared, batch, results)]
         return jax.tree.unflatten(stages.form, leaves)
@@ -80,7 +84,7 @@ class _Stages:
         self.program, self.form, self.loops = program, form, loops
         self.memories = [Memory(loop) for loop in loops]
         self.kernels = [functools.lru_cache(8)(functools.partial(Kernel, m)) for m in self.memories]
-        self._stage = jax.jit(self._batched)
+        self._stage = jax.jit(self._batched, compiler_options=quick_to_compile())
 
     def run(self, shared: list[Any], batch: Any, results: list[Any]) -> list[np.ndarray]:
         """From the results of the loops so far to the next one's operands, or to the end.
@@ -111,7 +115,9 @@ class _Stages:
     def _evaluate(self, program: Any, inputs: Sequence[Any], loop: Callable[..., Any]) -> list[Any]:
         """Run the program with a function in the place of its costly loops."""
         jaxpr = program.jaxpr
-        known = dict(zip([*jaxpr.constvars, *jaxpr.invars], [*program.consts, *inputs], strict=True))
+        known = dict(
+            zip([*jaxpr.constvars, *jaxpr.invars], [*program.consts, *inputs], strict=True)
+        )
 
         def read(atoms: Any) -> list[Any]:
             return [atom.val if isinstance(atom, Literal) else known[atom] for atom in atoms]

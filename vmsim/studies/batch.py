@@ -4,23 +4,21 @@ import functools
 import itertools
 import math
 import operator
-import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
-import equinox as eqx
 import jax
 import numpy as np
 import psutil
 
 from vmsim.errors import InputError, Problem
-from vmsim.maths.lanes import map_in_lanes
 from vmsim.runtime import require_64_bits
-from vmsim.simulation.failures import Verdict, explain, warnings_of
+from vmsim.simulation.failures import explain, warnings_of
 from vmsim.simulation.scenario import Scenario
-from vmsim.simulation.simulate import run_with_verdict, shapes_of, simulate
+from vmsim.simulation.simulate import shapes_of, simulate
 from vmsim.simulation.status import Status
 from vmsim.simulation.trajectory import Trajectory
+from vmsim.studies.backends import Backend, Inputs
 from vmsim.studies.selection import Kept, Named, describe, keep, needs_plain_numbers
 
 # Runs side by side. A processor gains nothing beyond 32, and a GPU needs thousands.
@@ -28,8 +26,6 @@ _CPU_LANES, _GPU_LANES = 32, 8192
 # Computing the outputs takes about this many times their own size.
 _WORKING_COPIES = 8
 _CPU_BUDGET = 2**29
-
-Inputs = Mapping[str, np.ndarray]
 
 
 def count_runs(inputs: Inputs) -> int:
@@ -48,7 +44,11 @@ class Job:
     """What every chunk of a sweep shares. It can be pickled, and run from several threads."""
 
     def __init__(
-        self, scenario: Scenario, function: Callable[[Trajectory], Any], inputs: Inputs
+        self,
+        scenario: Scenario,
+        function: Callable[[Trajectory], Any],
+        inputs: Inputs,
+        backend: str,
     ) -> None:
         self.scenario, self.function = jax.device_get(scenario), function
         shapes = shapes_of(scenario)
@@ -65,6 +65,7 @@ class Job:
             kept = self._first_kept(inputs)
         self.traceable = self.program is not None
         self.layout: dict[str, Kept] = describe(kept, len(scenario.run.times()))
+        self.backend = Backend(self.scenario, inputs, self.lanes, backend)
 
     def _first_kept(self, inputs: Inputs) -> Any:
         """What a plain function makes of the first run that it can be called on."""
@@ -84,30 +85,25 @@ class Job:
         require_64_bits()
         count = count_runs(inputs)
         parts = [
-            # The last batch repeats its last run, so that every batch is the same program.
-            self._run_lanes(
-                {
-                    p: v[np.minimum(np.arange(i, i + self.lanes), count - 1)]
-                    for p, v in inputs.items()
-                }
-            )
+            self._run_lanes({path: rows[i : i + self.lanes] for path, rows in inputs.items()})
             for i in range(0, count, self.lanes)
         ]
-        return jax.tree.map(lambda *arrays: np.concatenate(arrays)[:count], *parts)
+        return jax.tree.map(lambda *arrays: np.concatenate(arrays), *parts)
 
     def _run_lanes(self, inputs: Inputs) -> Chunk:
-        with _compiling:  # Otherwise each thread would compile its own copy.
-            program = _run_many.lower(self.scenario, inputs).compile()  # pyright: ignore[reportFunctionMemberAccess]
-        trajectories, verdicts = program(self.scenario, inputs)
-        verdicts = jax.device_get(verdicts)
+        count = count_runs(inputs)
+        # A short batch repeats its last run, so that every batch is the same program.
+        rows = np.minimum(np.arange(self.lanes), count - 1)
+        trajectories, verdicts = self.backend({p: v[rows] for p, v in inputs.items()}, count)
+        verdicts = jax.tree.map(lambda leaf: np.asarray(leaf)[:count], verdicts)
         finished = verdicts.status == Status.OK
-        values = {name: np.full((self.lanes, *k.shape), np.nan) for name, k in self.layout.items()}
-        each = (jax.tree.map(operator.itemgetter(lane), verdicts) for lane in range(self.lanes))
+        values = {name: np.full((count, *k.shape), np.nan) for name, k in self.layout.items()}
+        each = (jax.tree.map(operator.itemgetter(lane), verdicts) for lane in range(count))
         reasons = [explain(v) if v.status else " ".join(warnings_of(v)) for v in each]
         status = verdicts.status.astype(np.int8)
         if self.traceable:
             for name, output in self._keep_all(trajectories).items():
-                values[name][finished] = np.asarray(output.value)[finished]
+                values[name][finished] = np.asarray(output.value)[:count][finished]
         else:
             for lane, error in self._keep_each(jax.device_get(trajectories), finished, values):
                 status[lane] = Status.OUTPUT_FAILED
@@ -139,15 +135,6 @@ class Job:
                 raise InputError(Problem("outputs", reason))
             for name, output in kept.items():
                 values[name][lane] = output.value
-
-
-_compiling = threading.Lock()
-
-
-# XLA otherwise uses only half of a 512-bit vector unit.
-@eqx.filter_jit(compiler_options={"xla_cpu_prefer_vector_width": 512})  # pyright: ignore[reportCallIssue]
-def _run_many(scenario: Scenario, inputs: Inputs) -> tuple[Trajectory, Verdict]:
-    return map_in_lanes(lambda values: run_with_verdict(scenario.set(values)), inputs)
 
 
 def _lanes(bytes_per_run: int, runs: int) -> int:

@@ -10,7 +10,8 @@ import xarray as xr
 
 from vmsim.errors import InputError, Problem
 from vmsim.simulation.status import Status
-from vmsim.studies.batch import Chunk, Inputs, count_runs
+from vmsim.studies.backends import Inputs
+from vmsim.studies.batch import Chunk, count_runs
 from vmsim.studies.datasets import dimensions, labelled, stamp, variable
 from vmsim.studies.selection import Kept
 

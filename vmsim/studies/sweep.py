@@ -15,7 +15,8 @@ from vmsim.errors import InputError
 from vmsim.files.scenario_file import to_toml
 from vmsim.parameters.specs import Setting, read_argument
 from vmsim.simulation.scenario import Scenario
-from vmsim.studies.batch import Inputs, Job, count_runs
+from vmsim.studies.backends import Inputs
+from vmsim.studies.batch import Job, count_runs
 from vmsim.studies.identity import differences, identify, same_results
 from vmsim.studies.progress import progress_bar
 from vmsim.studies.results import Plan, Results
@@ -45,6 +46,7 @@ def sweep(
     workers: int | None = None,
     chunk: int | None = None,
     progress: bool | None = None,
+    backend: str = "auto",
 ) -> xr.Dataset:
     """Run a scenario for many values of its parameters.
 
@@ -63,17 +65,20 @@ def sweep(
         workers: Threads on this machine; by default, one per core.
         chunk: The runs that are handed out and stored together.
         progress: Whether to show a bar; by default, in a terminal or a notebook.
+        backend: "native" compiles the run for this processor's vectors, and "xla" leaves it to
+            JAX. "auto" takes the first where it can, unless there is a GPU.
 
     Returns:
         The outputs along the dimension `run`, with the inputs as coordinates. A failed run is NaN,
-        and has a `status` other than 0 and a `reason`.
+        and has a `status` other than 0 and a `reason`. The attributes `backend` and
+        `backend_reason` say how it ran.
     """
     check_plain(scenario)
     draws = Draws(runs, seed, method, correlations).checked()
     inputs = make_inputs(scenario, values, draws)
-    job = Job(scenario, as_function(outputs), inputs)
+    job = Job(scenario, as_function(outputs), inputs, backend)
     units = {path: scenario.unit(path) for path in inputs}
-    plan = Plan(inputs, units, job.layout, scenario.run.times(), _attributes(scenario, draws))
+    plan = Plan(inputs, units, job.layout, scenario.run.times(), _attributes(job, draws))
 
     size = job.lanes * math.ceil(plan.runs / job.lanes / _MOST_CHUNKS)
     size = size if chunk is None else read_argument("chunk", chunk, _COUNT)
@@ -134,10 +139,11 @@ def _rows(inputs: Inputs, first: int, count: int) -> Inputs:
     return {path: values[first : first + count] for path, values in inputs.items()}
 
 
-def _attributes(scenario: Scenario, draws: Draws) -> dict[str, Any]:
+def _attributes(job: Job, draws: Draws) -> dict[str, Any]:
     attributes = {"seed": str(draws.seed), "method": draws.method} if draws.runs else {}
+    attributes |= {"backend": job.backend.name, "backend_reason": job.backend.reason}
     with contextlib.suppress(InputError):  # A user's own effector has no form in a file.
-        attributes["scenario"] = to_toml(scenario)
+        attributes["scenario"] = to_toml(job.scenario)
     return attributes
 
 

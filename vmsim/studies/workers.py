@@ -10,7 +10,8 @@ from typing import Any
 import jax
 
 from vmsim.errors import InputError, Problem, VmsimError
-from vmsim.studies.batch import Chunk, Inputs, Job
+from vmsim.studies.backends import Inputs
+from vmsim.studies.batch import Chunk, Job
 
 Finished = Generator[tuple[int, Chunk], None, None]
 """Each chunk with its number, as soon as it is done. Closing it cancels the rest."""

@@ -1,0 +1,63 @@
+"""Small systems with positive definite matrices, which need no pivoting.
+
+They are written out, since a call to LAPACK would break up the one kernel of a run's loop.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from vmsim.maths.vectors import product
+
+_BLOCK, _LARGEST_UNROLLED = 3, 12
+
+
+def solve(matrix: Array, right: Array) -> Array:
+    """`matrix^-1 right`."""
+    return solver(matrix)(right)
+
+
+def solver(matrix: Array) -> Callable[[Array], Array]:
+    """`solve` for several right sides. A derivative by one of them leaves the matrix alone."""
+    size = matrix.shape[-1]
+    if size > _LARGEST_UNROLLED:
+        return lambda right: jnp.linalg.solve(matrix, right)
+    if size <= _BLOCK:
+        inverse = _inverse(matrix)
+        return lambda right: product(inverse, right)
+    first, below = _inverse(matrix[..., :_BLOCK, :_BLOCK]), matrix[..., _BLOCK:, :_BLOCK]
+    gain = product(first, matrix[..., :_BLOCK, _BLOCK:])
+    rest = solver(matrix[..., _BLOCK:, _BLOCK:] - product(below, gain))
+
+    def by_blocks(right: Array) -> Array:
+        upper = product(first, right[..., :_BLOCK, :])
+        lower = rest(right[..., _BLOCK:, :] - product(below, upper))
+        return jnp.concatenate([upper - product(gain, lower), lower], -2)
+
+    return by_blocks
+
+
+@jax.custom_jvp
+def _inverse(matrix: Array) -> Array:
+    """By Gauss-Jordan elimination in place. Cofactors would lose digits on a slender body."""
+    size = matrix.shape[-1]
+    rows: Any = [[matrix[..., i, j] for j in range(size)] for i in range(size)]
+    for k in range(size):
+        scale = 1 / rows[k][k]
+        pivot = [scale if j == k else scale * value for j, value in enumerate(rows[k])]
+        rows = [
+            pivot
+            if i == k
+            else [-row[k] * p if j == k else row[j] - row[k] * p for j, p in enumerate(pivot)]
+            for i, row in enumerate(rows)
+        ]
+    return jnp.stack([value for row in rows for value in row], -1).reshape(matrix.shape)
+
+
+@_inverse.defjvp
+def _inverse_change(primals: Any, tangents: Any) -> tuple[Array, Array]:
+    inverse = _inverse(primals[0])
+    return inverse, -product(inverse, product(tangents[0], inverse))
