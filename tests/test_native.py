@@ -33,6 +33,7 @@ def arithmetic(x, odd, i):
     return [
         *(getattr(jnp, name)(x) for name in on_all + more),
         *(f(x) for f in (lax.erf, lax.erfc, lax.logistic, lax.rsqrt, lambda v: lax.erf_inv(v / 4))),
+        *(f(size * x) for f in (jnp.sin, jnp.cos) for size in (0, 2**4, 2**20, 2**47)),
         *(f(odd) for f in (jnp.floor, jnp.ceil, jnp.round, lax.round, jnp.sign, jnp.isfinite, abs)),
         *(f(a, b) for f in (jnp.minimum, jnp.maximum, jnp.arctan2, jnp.fmod, jnp.divide)),
         *(a < b, a <= b, a > b, a >= b, a == b, a != b, jnp.clip(a, -1, 2), a - -b, -a * -b / -2),

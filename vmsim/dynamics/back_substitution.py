@@ -111,7 +111,8 @@ def back_substitute(
 
     # 2. The hub solves one 6 x 6 system.
     inertia, wrench = carried[None].matrix()[0], carried[None].wrench[0]
-    acceleration = _solve_hub(inertia, wrench, support)
+    symmetric = all(b.stiffening is None and b.added_mass is None for b in (hub, *branches))
+    acceleration = _solve_hub(inertia, wrench, support, symmetric)
     reaction = None if support is None else apply(inertia, acceleration) - wrench
 
     # 3. From the hub outward, each branch takes its parent's acceleration.
@@ -137,9 +138,9 @@ def about_hub(r_FB_B: Array, force: Any, torque: Any) -> Array:
     return jnp.concatenate([force, plus(cross(r_FB_B, force), torque)], -1)
 
 
-def _solve_hub(inertia: Array, wrench: Array, support: Support | None) -> Array:
+def _solve_hub(inertia: Array, wrench: Array, support: Support | None, symmetric: bool) -> Array:
     if support is None:
-        return solve(inertia, wrench[:, None])[:, 0]
+        return solve(inertia, wrench[:, None], symmetric)[:, 0]
     known, free = support
     if free is None:
         return known

@@ -3,6 +3,7 @@
 They are written out, since a call to LAPACK would break up the one kernel of a run's loop.
 """
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -10,27 +11,31 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from vmsim.maths.vectors import product
+from vmsim.maths.vectors import product, transpose
 
 _BLOCK, _LARGEST_UNROLLED = 3, 12
 
 
-def solve(matrix: Array, right: Array) -> Array:
-    """`matrix^-1 right`."""
-    return solver(matrix)(right)
+def solve(matrix: Array, right: Array, symmetric: bool = False) -> Array:
+    """`matrix^-1 right`. Of a symmetric matrix, the lower half need never be computed."""
+    return solver(matrix, symmetric)(right)
 
 
-def solver(matrix: Array) -> Callable[[Array], Array]:
+def solver(matrix: Array, symmetric: bool = False) -> Callable[[Array], Array]:
     """`solve` for several right sides. A derivative by one of them leaves the matrix alone."""
     size = matrix.shape[-1]
     if size > _LARGEST_UNROLLED:
         return lambda right: jnp.linalg.solve(matrix, right)
     if size <= _BLOCK:
-        inverse = _inverse(matrix)
+        inverse = _inverse(symmetric, matrix)
         return lambda right: product(inverse, right)
-    first, below = _inverse(matrix[..., :_BLOCK, :_BLOCK]), matrix[..., _BLOCK:, :_BLOCK]
-    gain = product(first, matrix[..., :_BLOCK, _BLOCK:])
-    rest = solver(matrix[..., _BLOCK:, _BLOCK:] - product(below, gain))
+    first, beside = (
+        _inverse(symmetric, matrix[..., :_BLOCK, :_BLOCK]),
+        matrix[..., :_BLOCK, _BLOCK:],
+    )
+    below = transpose(beside) if symmetric else matrix[..., _BLOCK:, :_BLOCK]
+    gain = product(first, beside)
+    rest = solver(matrix[..., _BLOCK:, _BLOCK:] - product(below, gain), symmetric)
 
     def by_blocks(right: Array) -> Array:
         upper = product(first, right[..., :_BLOCK, :])
@@ -40,11 +45,12 @@ def solver(matrix: Array) -> Callable[[Array], Array]:
     return by_blocks
 
 
-@jax.custom_jvp
-def _inverse(matrix: Array) -> Array:
+@functools.partial(jax.custom_jvp, nondiff_argnums=(0,))
+def _inverse(symmetric: bool, matrix: Array) -> Array:
     """By Gauss-Jordan elimination in place. Cofactors would lose digits on a slender body."""
     size = matrix.shape[-1]
-    rows: Any = [[matrix[..., i, j] for j in range(size)] for i in range(size)]
+    places = [[sorted((i, j)) if symmetric else (i, j) for j in range(size)] for i in range(size)]
+    rows = [[matrix[..., i, j] for i, j in row] for row in places]
     for k in range(size):
         scale = 1 / rows[k][k]
         pivot = [scale if j == k else scale * value for j, value in enumerate(rows[k])]
@@ -54,10 +60,10 @@ def _inverse(matrix: Array) -> Array:
             else [-row[k] * p if j == k else row[j] - row[k] * p for j, p in enumerate(pivot)]
             for i, row in enumerate(rows)
         ]
-    return jnp.stack([value for row in rows for value in row], -1).reshape(matrix.shape)
+    return jnp.stack([rows[i][j] for row in places for i, j in row], -1).reshape(matrix.shape)
 
 
 @_inverse.defjvp
-def _inverse_change(primals: Any, tangents: Any) -> tuple[Array, Array]:
-    inverse = _inverse(primals[0])
+def _inverse_change(symmetric: bool, primals: Any, tangents: Any) -> tuple[Array, Array]:
+    inverse = _inverse(symmetric, primals[0])
     return inverse, -product(inverse, product(tangents[0], inverse))

@@ -26,8 +26,7 @@ _EVALUATED: dict[str, Callable[..., Any]] = {
     "abs": np.abs,
     "floor": np.floor,
     "ceil": np.ceil,
-    "sin": np.sin,
-    "cos": np.cos,
+    "roundeven": np.rint,
 }
 _COMMUTATIVE = frozenset(("add", "mul", "and", "or", "xor", "eq", "ne"))
 _COMPARISONS = frozenset(("eq", "ne", "lt", "le"))

@@ -25,7 +25,10 @@ _WHOLE = {
     "lt": "icmp {s}lt",
     "le": "icmp {s}le",
 }
-_INTRINSICS = {"abs": "fabs", **{op: op for op in ("sqrt", "floor", "ceil", "round", "roundeven")}}
+_INTRINSICS = {
+    "abs": "fabs",
+    **{op: op for op in ("sqrt", "fma", "floor", "ceil", "round", "roundeven")},
+}
 
 
 class Writer:

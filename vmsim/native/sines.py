@@ -11,7 +11,7 @@ _DEGREE = 17
 
 
 def sine(g: Graph, angle: Node, quarter_turns: int) -> Node:
-    """Of the angle and so many quarter turns more. It holds to 2e-16 up to 1e15 rad."""
+    """Of the angle plus 0 or 1 quarter turns. It holds to 2e-16 up to 1e15 rad."""
 
     def number(value: float) -> Node:
         return g.constant(value, FLOAT)
@@ -20,6 +20,8 @@ def sine(g: Graph, angle: Node, quarter_turns: int) -> Node:
         half = g.apply("mul", whole, number(0.5))
         return g.apply("ne", half, g.apply("floor", half))
 
+    if angle.equals(0):
+        return number(quarter_turns)
     count, rest = g.apply("roundeven", g.apply("mul", angle, number(2 / math.pi))), angle
     for part in _QUARTER_TURN:
         rest = g.apply("fma", count, number(-part), rest)
