@@ -16,7 +16,7 @@ pytestmark = [pytest.mark.core, pytest.mark.optimized]
 
 LAYERS = [
     {"errors", "views"},
-    {"runtime", "maths"},
+    {"runtime", "maths", "limits"},
     {"parameters"},
     {"dynamics"},
     {"effectors", "environment", "coupling", "fluids"},

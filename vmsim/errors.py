@@ -2,11 +2,15 @@
 
 import difflib
 import json
+import re
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 _UNSET: Any = object()
 _LONGEST_VALUE = 120
+MOST_PROBLEMS = 100
+# A terminal would obey these.
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 class VmsimError(Exception):
@@ -26,7 +30,8 @@ class Problem(NamedTuple):
 
     def __str__(self) -> str:
         value = "" if self.value is _UNSET else f" = {show(self.value)}"
-        return f"{self.place.rstrip()}{value} {self.reason}".strip()
+        text = f"{self.place.rstrip()}{value} {self.reason}".strip()
+        return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
 class InputError(VmsimError, ValueError):
@@ -37,7 +42,8 @@ class InputError(VmsimError, ValueError):
         self.problems = problems
 
     def __str__(self) -> str:
-        return "\n".join(map(str, self.problems))
+        rest = ["There are more. Put these right first."] * (len(self.problems) > MOST_PROBLEMS)
+        return "\n".join([*map(str, self.problems[:MOST_PROBLEMS]), *rest])
 
     def within(self, prefix: str) -> "InputError":
         """The same faults, each with `prefix` before its place."""
@@ -46,6 +52,8 @@ class InputError(VmsimError, ValueError):
 
 def show(value: Any) -> str:
     """A value as it would be typed in a scenario file."""
+    if getattr(value, "ndim", 0) or isinstance(value, list | tuple | str):
+        value = value[:_LONGEST_VALUE]  # No more than this is shown.
     try:
         text = json.dumps(value, ensure_ascii=False, default=lambda array: array.tolist())
     except (TypeError, ValueError, AttributeError):

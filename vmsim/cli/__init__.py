@@ -5,16 +5,23 @@ import warnings
 from collections.abc import Sequence
 
 from vmsim.cli.commands import app
+from vmsim.cli.interrupts import exit_at_interrupts
 from vmsim.errors import VmsimError
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    """Without `arguments` it is the process's own command, and so takes charge of Ctrl-C."""
+    if arguments is None:
+        exit_at_interrupts()
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: print(message, file=sys.stderr)
             return app(arguments, result_action="return_value") or 0
     except VmsimError as error:
         print(error, file=sys.stderr)
+        return 1
+    except MemoryError:
+        print("The memory ran out. Use fewer samples, elements or runs.", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         return 130

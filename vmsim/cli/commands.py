@@ -8,9 +8,11 @@ from cyclopts import App, Parameter
 from rich.text import Text
 
 import vmsim
-from vmsim.cli import fit_command, linear_command, study_commands
+from vmsim.cli import file_commands, fit_command, linear_command, study_commands
+from vmsim.cli.arguments import Changes, changed, read_scenario
 from vmsim.cli.console import report, working_on
 from vmsim.errors import VmsimError
+from vmsim.files.atomic import check_writable
 
 Where = Literal["center", "bodies", "distributed"]
 Switch = Annotated[bool, Parameter(negative="")]
@@ -20,6 +22,9 @@ app = App(
     help="Simulate vehicles whose mass changes as they move.",
     version=vmsim.__version__,
 )
+app.command(file_commands.new)
+app.command(file_commands.check)
+app.command(file_commands.schema)
 app.command(study_commands.sweep)
 app.command(study_commands.sensitivity)
 app.command(linear_command.linearize)
@@ -27,7 +32,9 @@ app.command(fit_command.fit)
 
 
 @app.command
-def run(file: Path, /, *, out: Path = Path("results"), plots: bool = True) -> None:
+def run(
+    file: Path, /, *, changes: Changes = None, out: Path = Path("results"), plots: bool = True
+) -> None:
     """Simulate a scenario, and write trajectory.csv and plots.
 
     Parameters
@@ -44,7 +51,8 @@ def run(file: Path, /, *, out: Path = Path("results"), plots: bool = True) -> No
     from vmsim.report.results import save_run
     from vmsim.report.tables import describe_run
 
-    scenario = vmsim.load(file)
+    scenario = read_scenario(file, changes)
+    check_writable(out)
     with working_on(file):
         trajectory = jax.device_get(vmsim.simulate(scenario))
         save_run(trajectory, out, plots)
@@ -56,6 +64,7 @@ def compare(
     file: Path | None = None,
     /,
     *,
+    changes: Changes = None,
     leak: Switch = False,
     deep_space: Switch = False,
     near_rigid: Switch = False,
@@ -99,7 +108,10 @@ def compare(
     """
     from vmsim.report.tables import describe_comparison
 
-    scenario = None if file is None else vmsim.load(file)
+    scenario = None if file is None else read_scenario(file, changes)
+    if scenario is None and changes:
+        burn = vmsim.reference_burn(leak=leak, deep_space=deep_space, near_rigid=near_rigid)
+        scenario, leak, deep_space, near_rigid = changed(burn, changes), False, False, False
     with working_on(file):
         comparison = vmsim.compare(
             scenario,
@@ -120,7 +132,7 @@ def compare(
 
 
 @app.command
-def audit(file: Path, /) -> None:
+def audit(file: Path, /, *, changes: Changes = None) -> None:
     """Set a run's energy and momentum against what each source supplies.
 
     Parameters
@@ -130,7 +142,7 @@ def audit(file: Path, /) -> None:
     """
     from vmsim.report.tables import describe_audit
 
-    scenario = vmsim.load(file)
+    scenario = read_scenario(file, changes)
     with working_on(file):
         result = vmsim.audit(scenario)
     report(describe_audit(result))

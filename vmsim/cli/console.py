@@ -1,18 +1,18 @@
 """What the commands print."""
 
 import contextlib
-import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from rich.console import Console, RenderableType
 from rich.text import Text
 
+from vmsim.cli.spinner import spinner
 from vmsim.errors import InputError, SimulationError
 
 
 @contextlib.contextmanager
-def naming(file: Path | None) -> Iterator[None]:
+def naming(file: Path | str | None) -> Iterator[None]:
     """Name the file in errors that reading it did not find."""
     prefix = "" if file is None else f"{file}: "
     try:
@@ -25,8 +25,7 @@ def naming(file: Path | None) -> Iterator[None]:
 
 @contextlib.contextmanager
 def working_on(file: Path | None) -> Iterator[None]:
-    console = Console(stderr=True, quiet=not sys.stderr.isatty())
-    with naming(file), console.status("Compiling and running"):
+    with naming(file), spinner("Preparing"):
         yield
 
 

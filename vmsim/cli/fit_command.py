@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Literal
 
 import vmsim
+from vmsim.cli.arguments import Changes, read_scenario
 from vmsim.cli.console import report
 from vmsim.cli.study_commands import Names
 from vmsim.errors import VmsimError
@@ -17,6 +18,7 @@ def fit(
     study: Path | None = None,
     /,
     *,
+    changes: Changes = None,
     out: Path = Path("results"),
     parameter: Names = None,
     column: Names = None,
@@ -55,7 +57,7 @@ def fit(
 
     if study is None and not parameter:
         raise VmsimError("Nothing to estimate. Add --parameter PATH, or name a study file.")
-    scenario, plan = vmsim.load(file), load_fit_study(study) if study else FitStudy({})
+    scenario, plan = read_scenario(file, changes), load_fit_study(study) if study else FitStudy({})
     pairs = (text.partition("=") for text in column or ())
     columns = {name.strip(): (output or name).strip() for name, _, output in pairs}
     check_writable(out)

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Literal
 
 import vmsim
+from vmsim.cli.arguments import Changes, read_scenario
 from vmsim.cli.console import report, working_on
 from vmsim.cli.study_commands import Names
 from vmsim.files.atomic import check_writable
@@ -13,6 +14,7 @@ def linearize(
     file: Path,
     /,
     *,
+    changes: Changes = None,
     time: str = "0",
     input: Names = None,
     output: Names = None,
@@ -41,7 +43,7 @@ def linearize(
     """
     from vmsim.report.linear_results import closed_loops, describe_linear, save_linear
 
-    scenario = vmsim.load(file)
+    scenario = read_scenario(file, changes)
     check_writable(out)
     with working_on(file):
         model = vmsim.linearize(scenario, time, inputs=input, outputs=output, loop=loop)

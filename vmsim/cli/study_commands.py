@@ -8,6 +8,7 @@ from typing import Annotated, Any
 from cyclopts import Parameter
 
 import vmsim
+from vmsim.cli.arguments import Changes, read_scenario
 from vmsim.cli.console import naming, report, working_on
 from vmsim.errors import SimulationError, VmsimError
 from vmsim.files.atomic import check_writable
@@ -20,6 +21,7 @@ def sweep(
     study: Path,
     /,
     *,
+    changes: Changes = None,
     out: Path = Path("results"),
     output: Names = None,
     runs: int | None = None,
@@ -58,7 +60,7 @@ def sweep(
     from vmsim.report.study_tables import describe_sweep
     from vmsim.studies.study_file import load_study
 
-    scenario, plan = vmsim.load(file), load_study(study)
+    scenario, plan = read_scenario(file, changes), load_study(study)
     check_writable(out)
     with _client(scheduler) as client, naming(study):
         result = vmsim.sweep(
@@ -84,6 +86,7 @@ def sensitivity(
     study: Path | None = None,
     /,
     *,
+    changes: Changes = None,
     out: Path = Path("results"),
     parameter: Names = None,
     output: Names = None,
@@ -112,7 +115,7 @@ def sensitivity(
 
     if study is not None and parameter:
         raise VmsimError(f"--parameter and {study} both choose the parameters. Give one of them.")
-    scenario, plan = vmsim.load(file), study and load_study(study)
+    scenario, plan = read_scenario(file, changes), study and load_study(study)
     check_writable(out)
     with working_on(study or file):
         result = vmsim.sensitivity(

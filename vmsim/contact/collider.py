@@ -7,6 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from vmsim import limits
 from vmsim.contact.hulls import convex_hull
 from vmsim.contact.shapes import (
     AbstractShape,
@@ -26,7 +27,6 @@ from vmsim.parameters import fields
 from vmsim.parameters.fields import Value
 from vmsim.parameters.specs import Nested
 
-MOST_CORNERS = 256
 _SIZES = {
     "sphere": ("radius",),
     "capsule": ("radius", "length"),
@@ -122,12 +122,12 @@ class Collider(AbstractEffector):
             )
         elif self.vertices.ndim != 2 or self.vertices.shape[1] != 3:
             reason = f"has the shape {self.vertices.shape}. Give rows of three numbers."
-        elif (hull := convex_hull(self.vertices, MOST_CORNERS)) is None:
+        elif (hull := convex_hull(self.vertices, limits.CORNERS)) is None:
             reason = "enclose no volume. Give at least four points that are not in one plane."
-        elif len(hull[0]) > MOST_CORNERS:
+        elif len(hull[0]) > limits.CORNERS:
             reason = (
                 f"have a hull with {len(hull[0]):,} corners, and each costs time in every step. "
-                f"Simplify the mesh to {MOST_CORNERS} or fewer, or use a primitive shape."
+                f"Simplify the mesh to {limits.CORNERS} or fewer, or use a primitive shape."
             )
         else:
             return hull

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from vmsim import limits
 from vmsim.errors import InputError, Problem
 from vmsim.parameters import fields
 from vmsim.parameters.component import AbstractComponent
@@ -21,6 +22,9 @@ class _TwoNames(Text):
         if not isinstance(value, list | tuple) or len(value) != 2:
             raise BadValueError('is not two names. Give them like ["steel", "rock"].')
         return tuple(Text.read(self, name) for name in value)
+
+    def schema(self) -> dict[str, Any]:
+        return {"type": "array", "items": {"type": "string"}, "minItems": 2, "maxItems": 2}
 
 
 class MaterialPair(AbstractComponent):
@@ -73,7 +77,11 @@ class Contact(AbstractComponent):
         above=0,
     )
     iterations: int = fields.setting(
-        "", "Rigid model: the most passes over the points in a step", default=16, whole=True
+        "",
+        "Rigid model: the most passes over the points in a step",
+        default=16,
+        whole=True,
+        at_most=limits.REPEATS_IN_A_STEP,
     )
     pairs: Any = fields.declare(Nested(meaning="As `[contact.pairs.NAME]`"), None)
 

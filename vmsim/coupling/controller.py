@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from jax import Array
 
+from vmsim import limits
 from vmsim.errors import Problem
 from vmsim.parameters import fields
 from vmsim.parameters.component import AbstractComponent
@@ -44,7 +45,11 @@ class AbstractController(AbstractComponent):
         "s", "From a tick until its commands act", default=None, at_least=0
     )
     buffer: int = fields.setting(
-        "", "How many ticks' commands can wait out the delay", default=8, whole=True
+        "",
+        "How many ticks' commands can wait out the delay",
+        default=8,
+        whole=True,
+        at_most=limits.REPEATS_IN_A_STEP,
     )
     notch_frequency: Value = fields.number(
         "rad/s",

@@ -1,7 +1,6 @@
 """Checkpoints as TOML, which keeps every digit and has infinity."""
 
 import os
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,7 @@ import tomli_w
 from vmsim.dynamics.records import Output
 from vmsim.errors import InputError, Problem
 from vmsim.files.atomic import write_text
-from vmsim.files.text import read_text
+from vmsim.files.text import locate, read_text
 from vmsim.files.toml import parse_toml
 from vmsim.maths.tracing import is_traced
 from vmsim.parameters.specs import Number, read_argument
@@ -38,7 +37,7 @@ def save_checkpoint(checkpoint: Checkpoint, path: str | os.PathLike[str]) -> Non
 
 
 def load_checkpoint(path: str | os.PathLike[str]) -> Checkpoint:
-    text = read_text(Path(path).expanduser())
+    text = read_text(locate(path))
     try:
         tables = parse_toml(text, FORMAT)
         if "time" not in tables or not all(isinstance(tables.get(key), dict) for key in _TABLES):

@@ -2,16 +2,17 @@
 
 import io
 import re
-import unicodedata
-import zipfile
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from vmsim.errors import InputError, Problem
-from vmsim.files.table import NUMBER, Line, filled_cells, unit_factor
-from vmsim.files.text import read_text
+from vmsim.errors import InputError, Problem, show
+from vmsim.files.archives import open_arrays
+from vmsim.files.column_units import length_unit
+from vmsim.files.lines import NUMBER, Line, is_number, lines_of
+from vmsim.files.table import under_header, without_header
+from vmsim.files.text import locate, read_text
 
 # For each key, the names that its array may have in an archive.
 _ARRAYS = {
@@ -20,13 +21,6 @@ _ARRAYS = {
     "nodes": ("nodes", "coordinates", "points"),
 }
 _CHOICES = {"fixed_nodes": None, "modes": 6, "tip_node": None, "shown_nodes": None}
-_LARGEST_UNPACKED = 2**31
-# "in" and "m" are units only where they cannot be words of a title.
-_LENGTH = re.compile(
-    r"(?<![a-z])(?:[muμck]m|(?:milli|centi|micro)?met(?:er|re)s?|ft|feet|inch(?:es)?"
-    r"|(?<=[(\[/_,;\t])(?:in|m)|(?<=\b[xyz] )(?:in|m)(?=\s*(?:[,;\t]|$)))(?![a-z])",
-    re.IGNORECASE,
-)
 
 
 def with_modes(table: dict[str, Any], folder: Path) -> dict[str, Any]:
@@ -44,7 +38,7 @@ def with_modes(table: dict[str, Any], folder: Path) -> dict[str, Any]:
     model = {key: table.get(key, default) for key, default in (_ARRAYS | _CHOICES).items()}
     for key in (key for key in _ARRAYS if isinstance(model[key], str)):
         try:
-            model[key] = read_array(folder / model[key], key)
+            model[key] = read_array(locate(model[key], folder), key)
         except InputError as error:
             raise error.within(f"{key}: ") from None
     return reduce(**model) | {key: value for key, value in table.items() if key not in model}
@@ -57,7 +51,10 @@ def read_array(path: Path, key: str) -> Any:
     try:
         if text.lstrip().lower().startswith("%%matrixmarket"):
             return _from_matrix_market(text, key)
-        return _from_table(text, key)
+        if path.suffix.lower() == ".mtx":
+            raise InputError(Problem("The file", "does not start with %%MatrixMarket. Restore it."))
+        lines = lines_of(text)
+        return _nodes(lines) if key == "nodes" else without_header(lines).grid()
     except InputError as error:
         raise error.within(f"{path}: ") from None
 
@@ -65,36 +62,26 @@ def read_array(path: Path, key: str) -> Any:
 def _from_numpy(path: Path, key: str) -> Any:
     import scipy.sparse
 
-    try:
-        if not zipfile.is_zipfile(path):
-            return np.array(np.load(path, "r", allow_pickle=False))
-        with np.load(path, allow_pickle=False) as archive:
-            if sum(entry.file_size for entry in archive.zip.infolist()) > _LARGEST_UNPACKED:
-                raise InputError(Problem(str(path), "unpacks to over 2 GiB. Save it as sparse."))
-            names = list(archive)
-            if {"format", "shape", "data"} <= set(names):
-                return scipy.sparse.load_npz(path)
-            found = [name for name in names if name.lower() in _ARRAYS[key]]
-            if len(found := found or names) == 1:
-                return archive[found[0]]
-    except InputError:
-        raise
-    except OSError as error:
-        reason = f"cannot be read: {error.strerror or error}. Check the path."
-    except (ValueError, EOFError, KeyError, zipfile.BadZipFile):
-        reason = (
-            "holds no plain arrays. Save dense ones with numpy.savez, and each sparse one by "
-            "itself with scipy.sparse.save_npz."
-        )
-    else:
-        reason = f'has the arrays {", ".join(names) or "of no name"}. Name exactly one "{key}".'
+    with open_arrays(path) as archive:
+        if isinstance(archive, np.ndarray):
+            return archive
+        names = list(archive)
+        if {"format", "shape", "data"} <= set(names):
+            matrix: Any = scipy.sparse.load_npz(path)
+            if hasattr(matrix, "check_format"):
+                matrix.check_format(full_check=True)  # An index out of range would crash SciPy.
+            return matrix
+        found = [name for name in names if name.lower() in _ARRAYS[key]]
+        if len(found := found or names) == 1:
+            return archive[found[0]]
+    reason = f'has the arrays {show(names)}. Name exactly one "{key}".'
     raise InputError(Problem(str(path), reason))
 
 
 def _from_matrix_market(text: str, key: str) -> Any:
     import scipy.io
 
-    banner, *lines = (line.strip() for line in text.lower().split("\n") if line.strip())
+    banner, *lines = (" ".join(line.text.lower().split()) for line in lines_of(text))
     # SciPy reads "1,5" and Fortran's "1d5" as 1, without a word.
     lines = [line if line[0] == "%" else line.replace("d", "e") for line in lines]
     for line in (line for line in lines if line[0] != "%"):
@@ -111,50 +98,37 @@ def _from_matrix_market(text: str, key: str) -> Any:
             raise InputError(Problem("The file", reason.format(*twice)))
     clean = "\n".join([banner.replace("matrixmarket", "MatrixMarket"), *lines, ""]).encode()
     try:
-        rows, _, entries, *_ = scipy.io.mminfo(io.BytesIO(clean))
-        if entries > 2 * len(lines) or rows > 6 * len(lines):
+        rows, columns, entries, *_ = scipy.io.mminfo(io.BytesIO(clean))
+        if entries > 2 * len(lines) or max(rows, columns) > 6 * len(lines):
             raise ValueError("It has fewer lines than its size calls for.")
+        if key == "nodes" and columns != 3:
+            raise ValueError("Nodes have three columns.")
         matrix: Any = scipy.io.mmread(io.BytesIO(clean))
     except (ValueError, OverflowError) as error:
         raise InputError(Problem("The file", f"is not valid Matrix Market. {error}")) from None
     return matrix.toarray() if key == "nodes" and hasattr(matrix, "toarray") else matrix
 
 
-def _from_table(text: str, key: str) -> np.ndarray:
-    """Rows of numbers, perhaps under a title. A header picks the nodes' x, y and z, and a unit."""
-    texts = unicodedata.normalize("NFKC", text).split("\n")
-    lines = [Line(i, row, filled_cells(row)) for i, row in enumerate(texts, 1)]
-    rows, heading = [], []
-    for line in (line for line in lines if line.cells):
-        numeric = [bool(NUMBER.fullmatch(cell)) for cell in line.cells]
-        is_text = sum(numeric) < len(numeric) / 2 and not re.search(r"\d,\d", line.text)
-        if line.is_comment or (is_text and not rows):
-            heading += [] if rows else [line]
-        elif not all(numeric) or (rows and len(numeric) != len(rows[0])):
-            raise line.error("is not a full row of numbers. Write decimals with a point.")
-        else:
-            rows.append(list(map(float, line.cells)))
-    table = np.array(rows)
-    if key != "nodes" or not rows:
-        return table
-    columns = next(filter(None, (_named_axes(line, len(rows[0])) for line in heading)), slice(None))
-    return table[:, columns] * _length_unit(heading)
+def _nodes(lines: list[Line]) -> np.ndarray:
+    """Three columns, or those that a header names x, y and z."""
+    last = next((line for line in reversed(lines) if not line.is_comment), None)
+    width = len(last.split(last.delimiter()).filled) if last else 0
+    table = under_header(lines, lambda line: _is_header(line, width)) or without_header(lines)
+    columns = _named_axes(table.names)
+    if any(columns) and any(len(found) != 1 for found in columns):
+        reason = f"are {show(table.names)}. Name one each x, y and z."
+        raise InputError(Problem("The columns", reason))
+    if is_number(table.rows[0].cells[0]):  # So that a row of totals is not taken for a node.
+        table.numbers([0])
+    return table.grid([found[0] for found in columns if found]) * length_unit(table.heading)
 
 
-def _named_axes(line: Line, width: int) -> list[int]:
-    """The columns of x, y and z, if this line names them."""
-    found = [
-        [i for i, cell in enumerate(line.cells) if axis in re.findall("[a-z]+", cell.lower())]
-        for axis in "xyz"
-    ]
-    is_header = len(line.cells) == width and all(len(columns) == 1 for columns in found)
-    return [columns[0] for columns in found] if is_header else []
+def _is_header(line: Line, width: int) -> bool:
+    """Between spaces, the words of a title would count as columns."""
+    is_prose = line.delimiter() is None and len(line.cells) != width
+    return len({found[0] for found in _named_axes(line.cells) if found}) > 1 and not is_prose
 
 
-def _length_unit(heading: list[Line]) -> float:
-    """In meters, from any mention of one above the numbers."""
-    words = {m.lower(): line for line in heading for m in _LENGTH.findall(line.text)}
-    factors = {unit_factor("the nodes", word.replace("etre", "eter"), "m") for word in words}
-    if len(factors) > 1:
-        raise [*words.values()][-1].error(f"names several units ({', '.join(words)}). Use one.")
-    return factors.pop() if factors else 1.0
+def _named_axes(names: list[str]) -> list[list[int]]:
+    words = [re.findall("[a-z]+", name.lower()) for name in names]
+    return [[i for i, own in enumerate(words) if axis in own] for axis in "xyz"]

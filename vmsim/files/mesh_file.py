@@ -10,8 +10,9 @@ from typing import Any
 
 import numpy as np
 
+from vmsim import limits
 from vmsim.errors import InputError, Problem, VmsimError
-from vmsim.files.text import LARGEST_FILE, read_text
+from vmsim.files.text import as_text, locate, read_bytes
 from vmsim.fluids.mesh import Mesh, compacted, repaired
 from vmsim.parameters.specs import Number, Text, read_argument
 from vmsim.parameters.units import BadValueError, to_si
@@ -28,7 +29,7 @@ def read_mesh(path: str | os.PathLike[str], unit: str | None = None) -> Mesh:
     `unit` is that of the file's numbers, such as "mm". Left out, it is meters, and a mesh more than
     30 long is refused as doubtful. Faces that point inward are turned, with a warning.
     """
-    return _read(Path(path).expanduser(), unit, "unit")
+    return _read(locate(path), unit, "unit")
 
 
 def with_mesh(table: dict[str, Any], folder: Path) -> dict[str, Any]:
@@ -45,7 +46,7 @@ def with_mesh(table: dict[str, Any], folder: Path) -> dict[str, Any]:
         raise InputError(Problem("shape", "is given beside a file. Remove one.", table["shape"]))
     scale = read_argument("scale", table.get("scale", 1), Number(shape=None)).max(initial=0)
     try:
-        return table | _read(folder / Path(name).expanduser(), unit, "file_unit", scale)._asdict()
+        return table | _read(locate(name, folder), unit, "file_unit", scale)._asdict()
     except InputError as error:
         raise error.within("file: ") from None
 
@@ -77,9 +78,10 @@ def _parse(path: Path) -> Mesh:
     if kind not in ("stl", "obj"):
         raise BadValueError("is neither an .stl nor an .obj file. Export it as one of them.")
     trimesh = _import_trimesh()
-    data = _binary_stl(path) if kind == "stl" else None
+    stored = read_bytes(path)
+    data = _binary_stl(stored) if kind == "stl" else None
     if data is None:
-        data = _plain(read_text(path), kind).encode()
+        data = _plain(as_text(stored, path), kind).encode()
     try:
         loaded = trimesh.load_mesh(io.BytesIO(data), kind, process=False, skip_materials=True)
         vertices, faces = np.asarray(loaded.vertices, float), np.asarray(loaded.faces, int)
@@ -92,35 +94,38 @@ def _parse(path: Path) -> Mesh:
     return Mesh(vertices, faces)
 
 
-def _binary_stl(path: Path) -> bytes | None:
+def _binary_stl(data: bytes) -> bytes | None:
     """Its first word may be "solid" as in a text file, so its count tells the two apart."""
-    try:
-        with path.open("rb") as file:
-            data = file.read(LARGEST_FILE + 1)
-    except OSError:
-        return None  # Reading it as text gives the message.
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)):
         return None
     count = int.from_bytes(data[_STL_HEADER - 4 : _STL_HEADER], "little")
     size = _STL_HEADER + _STL_FACE * count
     # The four bytes of a text file that stand where the count does make a far larger number.
-    if len(data) < _STL_HEADER or max(len(data), size) > LARGEST_FILE:
+    if len(data) < _STL_HEADER or size > limits.FILE_BYTES:
         return None
     if len(data) < size:
         raise BadValueError(f"ends before the last of its {count} faces. Export or copy it again.")
+    _check_count(count)
     return data[:size]
 
 
 def _plain(text: str, kind: str) -> str:
     """The text with one space between words, and for OBJ nothing but its geometry."""
-    lines = [" ".join(line.split()) for line in text.replace("\\\n", " ").split("\n")]
+    text = text.lower().replace("\N{MINUS SIGN}", "-").replace("\\\n", " ")
+    lines = [" ".join(line.split()) for line in text.split("\n")]
     for number, line in enumerate(lines, 1):
-        if re.match(r"(v|vertex) [^#]*\d,\d", line, re.IGNORECASE):
+        if re.match(r"(v|vertex) [^#]*\d,\d", line):
             raise BadValueError(f"has a comma in a number on line {number}. Use a point.")
     if kind == "obj":
         lines = [line.partition("#")[0].strip() for line in lines if line.startswith(("v ", "f "))]
         lines = [re.sub(r"/\S*", "", line) for line in lines]
+        _check_count(sum(line.count(" ") - 2 for line in lines if line[0] == "f"))
     return "\n".join(lines) + "\n"
+
+
+def _check_count(faces: int) -> None:
+    if faces > limits.FACES:
+        raise BadValueError(f"has {faces:,} faces. Simplify it to {limits.FACES:,} or fewer.")
 
 
 def _import_trimesh() -> Any:

@@ -1,8 +1,6 @@
 """The class behind each table of a scenario file, and behind each `type`."""
 
-from collections.abc import Callable, Mapping
-from pathlib import Path
-from typing import Any
+from collections.abc import Mapping
 
 from vmsim.contact.collider import Collider
 from vmsim.contact.ground import Ground
@@ -35,10 +33,6 @@ from vmsim.effectors.transfer import Transfer
 from vmsim.environment.gravity import PointGravity, UniformGravity
 from vmsim.environment.orbit import Orbit
 from vmsim.environment.perturbations import AtmosphericDrag, ThirdBody
-from vmsim.files.contact_files import with_heights, with_vertices
-from vmsim.files.matrices import with_modes
-from vmsim.files.mesh_file import with_mesh
-from vmsim.files.thrust_curve import with_curve
 from vmsim.fluids.air import Air
 from vmsim.fluids.ballast import BallastTank, BuoyancyEngine
 from vmsim.fluids.fin import Fin
@@ -49,12 +43,17 @@ from vmsim.fluids.water import Water
 from vmsim.objects.gauss_markov import GaussMarkov
 from vmsim.objects.tether import Tether
 from vmsim.parameters.component import AbstractComponent
-from vmsim.simulation.craft import Vehicle
+from vmsim.simulation.craft import SURROUNDINGS, Vehicle
 from vmsim.simulation.noise import Noise
+from vmsim.simulation.parts import CRAFT_TABLES, GROUPS
 from vmsim.simulation.run import Run
 
 Types = Mapping[str, type[AbstractComponent]]
 
+SECTIONS = ("run", "hub", "initial", "gravity", *SURROUNDINGS, "orbit", "noise", *GROUPS)
+VEHICLE_SECTIONS = (*CRAFT_TABLES, "effectors")
+NAMED = (*GROUPS, "pairs")
+"""The sections that hold a table for each name."""
 TABLES: Types = {
     "run": Run,
     "hub": Hub,
@@ -110,14 +109,6 @@ CONTROLLER_TYPES: Types = {
     "gimbal_pd": GimbalPD,
 }
 OBJECT_TYPES: Types = {"vehicle": Vehicle, "tether": Tether, "gauss_markov": GaussMarkov}
-FILE_READERS: Mapping[str, Callable[[dict[str, Any], Path], dict[str, Any]]] = {
-    "modal_body": with_modes,
-    "thruster": with_curve,
-    "hull": with_mesh,
-    "collider": with_vertices,
-    "ground": with_heights,
-}
-"""By a table's `type`, or its name if it has none: what reads the files that it names."""
 
 
 def types_by_table(own: Types | None) -> dict[str, Types]:

@@ -42,6 +42,9 @@ class _SixBySix(Number):
     def form(self) -> str:
         return "six numbers or a 6 x 6 matrix in SI units, for x, y, z and then turns about them"
 
+    def shapes(self) -> list[tuple[int | None, ...]]:
+        return [(6,), (6, 6)]
+
     def reshape(self, array: Any) -> Any:
         return array if array.shape == (6,) else super().reshape(array)
 

@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from vmsim import limits
 from vmsim.errors import InputError, Problem
 from vmsim.fluids import solids, templates
 from vmsim.fluids.media import AbstractImmersed
@@ -28,7 +29,7 @@ _SIZES = {
     "mesh": ("vertices", "faces"),
 }
 _TEMPLATES = {"box": templates.cube, "cylinder": templates.drum}
-_MOST_FACES, _LONGEST_HULL = 1_000_000, 1000.0
+_LONGEST_HULL = 1000.0
 
 
 class AbstractShaped(AbstractImmersed):
@@ -66,6 +67,10 @@ class AbstractShaped(AbstractImmersed):
         vertices, faces = read.get("vertices"), read.get("faces")
         if vertices is None or faces is None or is_traced((vertices, faces)):
             return read
+        if np.size(faces) > 3 * limits.FACES:
+            raise InputError(
+                Problem("faces", f"are more than {limits.FACES:,}. Simplify the mesh.")
+            )
         try:
             mesh, notices = repaired(_as_mesh(vertices, faces))
         except BadValueError as error:
@@ -84,8 +89,8 @@ class AbstractShaped(AbstractImmersed):
         if problems := list(self._size_problems()):
             yield from problems
             return
-        if self.resolution > _MOST_FACES:
-            reason = f"is too large. It must be at most {_MOST_FACES:,}."
+        if self.resolution > limits.FACES:
+            reason = f"is too large. It must be at most {limits.FACES:,}."
             yield Problem("resolution", reason, self.resolution)
         if self.shape == "mesh" and (extent := self.extents(np).max()) > _LONGEST_HULL:
             reason = (

@@ -7,6 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from vmsim import limits
 from vmsim.dynamics.records import Output
 from vmsim.dynamics.surroundings import AbstractSurrounding
 from vmsim.errors import Problem
@@ -24,7 +25,6 @@ _PAIRS = (
     ("jet_velocity", "jet_radius"),
 )
 _OF_EACH_WAVE = ("wave_amplitude", "wave_period", "wave_direction", "wave_phase")
-_MOST_COMPONENTS = 2000
 
 
 def _each(unit: str, meaning: str, default: Any = None, **limits: Any) -> Any:
@@ -87,8 +87,8 @@ class Water(AbstractSurrounding):
         if self.significant_height is not None and "wave_direction" in shapes:
             reason = "is a list, but a spectrum has one mean direction. Give one number."
             yield Problem("wave_direction", reason, self.wave_direction)
-        if self.components > _MOST_COMPONENTS:
-            reason = f"is too large. It must be at most {_MOST_COMPONENTS}."
+        if self.components > limits.WAVES:
+            reason = f"is too large. It must be at most {limits.WAVES}."
             yield Problem("components", reason, self.components)
 
     @property

@@ -32,6 +32,9 @@ class Inertia(Number):
     def form(self) -> str:
         return f"three principal moments or a 3 x 3 matrix, in {self.unit}"
 
+    def shapes(self) -> list[tuple[int | None, ...]]:
+        return [(3,), (3, 3)]
+
     def reshape(self, array: Any) -> Any:
         return super().reshape(array * np.eye(3) if array.shape == (3,) else array)
 
@@ -60,6 +63,9 @@ class Intervals(Number):
 
     def form(self) -> str:
         return "a list of [on, off] times in s, such as [[0, 60]]"
+
+    def shapes(self) -> list[tuple[int | None, ...]]:
+        return [(None, 2)]
 
     def reshape(self, array: Any) -> Any:
         if array.size == 0:
@@ -101,6 +107,9 @@ class History(Number):
                 for row in value
             ]
         return super().to_array(value)
+
+    def shapes(self) -> list[tuple[int | None, ...]]:
+        return [(None, 2)]
 
     def reshape(self, array: Any) -> Any:
         if array.ndim != 2 or array.shape[1] != 2 or len(array) == 0:

@@ -75,9 +75,16 @@ def data(unit: str, meaning: str, *, default: Any = MISSING) -> Any:
     return declare(specs.Data(unit=unit, meaning=meaning), default)
 
 
-def setting(unit: str, meaning: str, *, default: Any = MISSING, whole: bool = False) -> Any:
+def setting(
+    unit: str,
+    meaning: str,
+    *,
+    default: Any = MISSING,
+    whole: bool = False,
+    at_most: float = math.inf,
+) -> Any:
     """A positive number that is part of the structure: changing it recompiles."""
-    spec = specs.Setting(unit=unit, meaning=meaning, above=0, whole=whole)
+    spec = specs.Setting(unit=unit, meaning=meaning, above=0, at_most=at_most, whole=whole)
     return declare(spec, default, static=True)
 
 

@@ -3,6 +3,7 @@
 Ranges are checked on concrete values. A traced value has only its shape checked.
 """
 
+import functools
 import math
 from dataclasses import dataclass
 from typing import Any
@@ -12,7 +13,7 @@ import numpy as np
 
 from vmsim.errors import InputError, Problem, suggest
 from vmsim.maths.tracing import is_traced
-from vmsim.parameters.units import BadValueError, to_si
+from vmsim.parameters.units import QUANTITY_START, BadValueError, to_si
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,6 +30,10 @@ class Spec:
     def canonical(self, value: Any) -> Any:
         """The nearest value that obeys this kind's constraint, such as a unit length."""
         return value
+
+    def schema(self) -> dict[str, Any]:
+        """The JSON Schema of its values in a file."""
+        return {}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -84,8 +89,22 @@ class Number(Spec):
         count = "numbers" if self.shape is None else f"{sizes} numbers" if sizes else "one number"
         return count + (f" in {self.unit}" if self.unit else "")
 
+    def shapes(self) -> list[tuple[int | None, ...]] | None:
+        """Those that `reshape` takes, with None for any length; None if it takes all."""
+        return None if self.shape is None else [self.shape]
+
+    def schema(self) -> dict[str, Any]:
+        bounds = {"minimum": self.at_least, "exclusiveMinimum": self.above, "maximum": self.at_most}
+        entry = {"type": ["number", "string"], "pattern": QUANTITY_START}
+        entry |= {word: bound for word, bound in bounds.items() if math.isfinite(bound)}
+        if (shapes := self.shapes()) is None:
+            either = entry | {"type": ["number", "string", "array"]}
+            return either | {"items": either}
+        forms = [functools.reduce(_array_of, reversed(shape), entry) for shape in shapes]
+        return forms[0] if len(forms) == 1 else {"anyOf": forms}
+
     def _with_unit(self, limit: float) -> str:
-        return f"{limit:g} {self.unit}".strip()
+        return f"{limit:{',.0f' if 1e4 <= limit < 1e10 else 'g'}} {self.unit}".strip()
 
     def _numbers(self, value: Any) -> Any:
         if isinstance(value, str):
@@ -116,6 +135,9 @@ class Setting(Number):
         if self.whole and not number.is_integer():
             raise BadValueError("is not a whole number. Round it.")
         return int(number) if self.whole else number
+
+    def schema(self) -> dict[str, Any]:
+        return super().schema() | ({"type": ["integer", "string"]} if self.whole else {})
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -152,6 +174,9 @@ class Choice(Spec):
             raise BadValueError(f"is not an option. {suggest(value, self.options, 'Options')}")
         return word
 
+    def schema(self) -> dict[str, Any]:
+        return {"enum": list(self.options)}
+
 
 @dataclass(frozen=True, kw_only=True)
 class Flag(Spec):
@@ -160,6 +185,9 @@ class Flag(Spec):
             raise BadValueError("is neither true nor false. Write one of them, without quotes.")
         return bool(value)
 
+    def schema(self) -> dict[str, Any]:
+        return {"type": "boolean"}
+
 
 @dataclass(frozen=True, kw_only=True)
 class Text(Spec):
@@ -167,6 +195,9 @@ class Text(Spec):
         if not isinstance(value, str):
             raise BadValueError("is not a name. Give one, in quotes.")
         return value
+
+    def schema(self) -> dict[str, Any]:
+        return {"type": "string"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -182,6 +213,15 @@ class Reference(Text):
         if not names or len(set(names)) < len(names):
             raise BadValueError("does not list different names. Give one or more, each once.")
         return names
+
+    def schema(self) -> dict[str, Any]:
+        several = {"type": ["string", "array"], "items": super().schema(), "minItems": 1}
+        return several if self.several else super().schema()
+
+
+def _array_of(items: dict[str, Any], length: int | None) -> dict[str, Any]:
+    sizes = {} if length is None else {"minItems": length, "maxItems": length}
+    return {"type": "array", "items": items, **sizes}
 
 
 def as_names(value: str | tuple[str, ...] | None) -> tuple[str, ...]:

@@ -4,10 +4,15 @@ import functools
 import re
 from typing import Any
 
+from vmsim import limits
+
 _NUMBER = r"[-+]?(?:(?:\d+(?:_\d+)*\.?\d*|\.\d+)(?:e[-+]?\d+)?|inf(?:inity)?\b)"
 _QUANTITY = re.compile(rf"\s*({_NUMBER})\s*(.*?)\s*", re.IGNORECASE | re.DOTALL)
+QUANTITY_START = r"^\s*[-+\u2212]?([0-9.]|[iI][nN][fF])"
 _POWER = re.compile(r"(?:\^|\*\*)\s*-?\d(?![\d.]|\s*(?:\^|\*\*))")
-_UNIT_NAMES = re.compile(r"(?:1\s*/)?(?:[^\W\d]|[\s*/·⋅°%⁻()])*")
+_SUPERSCRIPT, _PLAIN = re.compile("⁻?[⁰¹²³⁴⁵⁶⁷⁸⁹]+"), str.maketrans("⁻⁰¹²³⁴⁵⁶⁷⁸⁹", "-0123456789")
+_HIGHEST_POWER = 12
+_UNIT_NAMES = re.compile(r"(?:1\s*/)?(?:[^\W\d]|[\s*/·⋅°%()])*")
 # What engineers write, where pint knows no such unit or means another by it.
 _SPELLINGS = {
     "Nm": "(N*m)",
@@ -48,11 +53,14 @@ def si_unit(text: str) -> str | None:
 
 
 def _split(text: str, example: str) -> tuple[float, str]:
+    if len(text) > limits.QUANTITY_CHARACTERS:
+        raise BadValueError(f"is too long for a number with a unit. Write it like {example}.")
     if "," in text:
         raise BadValueError(
             "has a comma, which could mark decimals or thousands. "
             f"Use a point for decimals and nothing for thousands, as in {example}."
         )
+    text = _SUPERSCRIPT.sub(lambda power: f"^{power[0].translate(_PLAIN)}", text)
     match = _QUANTITY.fullmatch(text.replace("\N{MINUS SIGN}", "-"))
     given = re.sub(r"(?<=[^\W\d])[-.](?=[^\W\d])", " ", match[2]) if match else ""  # "kg-m^2"
     # pint would evaluate arithmetic in the unit, and so read "1 500 kg" as 500 kg.
@@ -89,9 +97,13 @@ def _factor(given: str, wanted: str) -> float:
 
 def _quantity(given: str, remedy: str) -> Any:
     try:
-        return _registry().Quantity(1.0, re.sub(r"^/", "1/", given.replace("⋅", "*")))
+        quantity = _registry().Quantity(1.0, re.sub(r"^/", "1/", given.replace("⋅", "*")))
     except Exception:  # pint's parser raises half a dozen unrelated types.
         raise BadValueError(f'has the unknown unit "{given}". {remedy}') from None
+    # Brackets can pile up powers, and pint would work out a factor such as 60^(9^9) in full.
+    if any(abs(power) > _HIGHEST_POWER for _, power in quantity.unit_items()):
+        raise BadValueError(f"has a unit with a power above {_HIGHEST_POWER}. {remedy}")
+    return quantity
 
 
 def _is_angular(quantity: Any) -> bool:

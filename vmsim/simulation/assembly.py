@@ -7,6 +7,7 @@ import equinox as eqx
 import jax.numpy as jnp
 from jax import Array
 
+from vmsim import limits
 from vmsim.coupling.brownian import Brownian
 from vmsim.coupling.controller import AbstractController, Parts
 from vmsim.coupling.group import Group, GroupHeld
@@ -22,6 +23,7 @@ from vmsim.simulation.grid import Grid, Point
 from vmsim.simulation.integrate import History, integrate_together
 from vmsim.simulation.links import Team, exchange_period, teams_of
 from vmsim.simulation.scenario import Scenario, parts_of
+from vmsim.simulation.sizes import check_recorded
 
 
 class Assembly(eqx.Module):
@@ -41,6 +43,7 @@ class Assembly(eqx.Module):
         return [Point(time, *pair, size=time) for pair in zip(states, helds, strict=True)]
 
     def integrate(self, grid: Grid, starts: Sequence[Point]) -> list[History]:
+        check_recorded([(start.state, start.held) for start in starts], len(grid.times))
         runs = [team.run for team in self.teams]
         if len(runs) == 1:
             return integrate_together(self.groups, runs, grid, starts)
@@ -101,6 +104,9 @@ def assemble(
         if needed := sorted(pair for m in own for pair in sources.get(m.name, {}).items()):
             assert scenario.noise is not None and team.run.step is not None
             cell = scenario.noise.step or min(steps)
+            if team.run.step / cell > limits.REPEATS_IN_A_STEP:
+                reason = f"fits over {limits.REPEATS_IN_A_STEP:,} times in a step. Lengthen it."
+                raise InputError(Problem("noise.step", reason, cell))
             noise = Brownian(scenario.noise.seed, tuple(dict(needed).items()), cell, team.run.step)
         groups.append(Group(own, tuple(s for s in signals if _touches(s, own)), noise))
     return Assembly(*with_contact(scenario, whole, groups, teams), tuple(teams))

@@ -1,11 +1,13 @@
 """Whether a scenario's parts fit together."""
 
+import itertools
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
 
+from vmsim import limits
 from vmsim.contact.ground import Ground
 from vmsim.contact.materials import Contact
 from vmsim.coupling.blame import read_problems
@@ -18,7 +20,7 @@ from vmsim.dynamics.field import AbstractGravity
 from vmsim.dynamics.hub import Hub, Initial
 from vmsim.dynamics.ports import find_input, inputs_of
 from vmsim.environment.orbit import Orbit
-from vmsim.errors import InputError, Problem, suggest
+from vmsim.errors import MOST_PROBLEMS, InputError, Problem, suggest
 from vmsim.fluids.checks import immersion_problems, surrounding_problems
 from vmsim.maths.tracing import is_traced
 from vmsim.parameters.specs import as_names
@@ -28,35 +30,71 @@ from vmsim.simulation.links import link_problems, team_problems
 from vmsim.simulation.noise import Noise
 from vmsim.simulation.parts import CRAFT_TABLES, GROUPS, parts_of
 from vmsim.simulation.run import Run
+from vmsim.simulation.sizes import size_problems
 
 # The first words of other paths and outputs, and of the file's other tables.
 _RESERVED = (
     *("run", "gravity", *CRAFT_TABLES, "effectors", "system", "time"),
     *("controllers", "water", "air", "ground", "contact"),
 )
-_NAME = re.compile(r"\w[^./\[\]\x00-\x1f]*(?<!\s)")
+# A spreadsheet that splits a header at its semicolons would take ";=" for the start of a formula.
+_NAME = re.compile(r"(?!.*;[ \"]*[-+=@])\w[^./\[\]\x00-\x1f\x7f-\x9f\ufffe\uffff]*(?<!\s)")
 
 
 def check(scenario: Any) -> None:
-    """Each stage relies on those before it."""
+    """Each stage relies on those before it, and reports all that it finds."""
     _refuse(_type_problems(scenario))
-    _refuse(surrounding_problems(scenario))
+    _refuse(_of_crafts(scenario, _craft_type_problems))
+    _refuse(size_problems(scenario))
+    problems = _gathered(
+        starting_problems(scenario),
+        naming_problems(scenario),
+        _of_crafts(scenario, _settling_problems),
+        _of_crafts(scenario, _effector_problems, mounted=True),
+        _of_crafts(scenario, lambda craft: immersion_problems(craft, scenario), mounted=True),
+        _member_problems(scenario),
+    )
+    if not any(link_problems(scenario)):
+        problems += _gathered(team_problems(scenario), contact_problems(scenario))
+    _refuse(problems)
+
+
+def naming_problems(scenario: Any) -> Iterator[Problem]:
+    """Those of names and of what they refer to. They need no number to be sound."""
+    yield from _of_crafts(scenario, _mount_problems)
+    yield from _name_problems(scenario)
+    yield from link_problems(scenario)
+
+
+def starting_problems(scenario: Any) -> Iterator[Problem]:
+    """Those of the surroundings and of the hubs' states. They need no effector to be sound."""
+    yield from surrounding_problems(scenario)
+    yield from _of_crafts(scenario, lambda craft: _start_problems(craft, scenario.gravity))
+
+
+def _of_crafts(
+    scenario: Any, stage: Callable[[Any], Iterable[Problem]], mounted: bool = False
+) -> Iterator[Problem]:
+    """With `mounted`, only of those whose parents and tanks are all there."""
     for owner, craft in crafts_of(scenario).items():
         prefix = "" if owner == MAIN else f"objects.{owner}."
-        _refuse(_craft_type_problems(craft), prefix)
-        _refuse(_mount_problems(craft), prefix)
-        _refuse(_settling_problems(craft), prefix)
-        _refuse(_start_problems(craft, scenario.gravity), prefix)
-        _refuse(_effector_problems(craft), prefix)
-        _refuse(immersion_problems(craft, scenario), prefix)
-    for stage in (_name_problems, _member_problems, link_problems, team_problems):
-        _refuse(stage(scenario))
-    _refuse(contact_problems(scenario))
+        if not (mounted and any(_mount_problems(craft))):
+            yield from (p._replace(place=prefix + p.place) for p in _gathered(stage(craft)))
 
 
-def _refuse(found: Iterable[Problem], prefix: str = "") -> None:
-    if problems := list(found):
-        raise InputError(*problems).within(prefix)
+def _gathered(*stages: Iterable[Problem]) -> list[Problem]:
+    problems = []
+    for stage in stages:
+        try:
+            problems.extend(itertools.islice(stage, MOST_PROBLEMS + 1))
+        except InputError as error:
+            problems += error.problems
+    return problems
+
+
+def _refuse(found: Iterable[Problem]) -> None:
+    if problems := {str(problem): problem for problem in found}:
+        raise InputError(*problems.values())
 
 
 def _type_problems(scenario: Any) -> Iterator[Problem]:
@@ -114,7 +152,7 @@ def _unusable(place: str, name: Any) -> Iterator[Problem]:
     if name in _RESERVED:
         yield Problem(place, "has a name that vmsim uses in paths. Choose another.")
     elif not isinstance(name, str) or not _NAME.fullmatch(name):
-        remedy = "Start it with a letter or a digit, and leave out dots, slashes and brackets."
+        remedy = "Start it with a letter or a digit, and leave out dots, slashes, brackets and ;."
         yield Problem(place, f"has a name that cannot be used in a path. {remedy}")
 
 
@@ -152,9 +190,13 @@ def _mount_problems(craft: Any) -> Iterator[Problem]:
                 reason = f"names no tank. {suggest(tank, tanks, 'Tanks here')}"
                 keys = (key for key, value in effector.field_values().items() if value is tank)
                 yield Problem(f"{place}.{next(keys, 'tank')}", reason, tank)
-        chain = [name]
-        while (parent := effectors[chain[-1]].parent or "hub") in effectors and parent not in chain:
-            chain.append(parent)
+        chain, parent = {name: None}, effector.parent or "hub"
+        while parent in effectors and parent not in chain and len(chain) <= limits.MOUNT_DEPTH:
+            chain[parent], parent = None, effectors[parent].parent or "hub"
+        if len(chain) > limits.MOUNT_DEPTH:
+            reason = f"is more than {limits.MOUNT_DEPTH} joints from the hub. Use a cable."
+            yield Problem(place, reason)
+            return
         if parent == name:
             reason = (
                 f"closes a cycle ({' -> '.join([*chain, name])}). Mount one of these on the hub."

@@ -5,12 +5,13 @@ from typing import Any, NamedTuple
 
 import diffrax
 
+from vmsim import limits
 from vmsim.coupling.object import AbstractIntegrated
 from vmsim.coupling.vehicle_member import MAIN
 from vmsim.dynamics.effector import overrides
 from vmsim.errors import InputError, Problem, show, suggest
 from vmsim.simulation.craft import crafts_of
-from vmsim.simulation.run import MOST_SAMPLES, Run
+from vmsim.simulation.run import Run
 
 _SETTINGS = tuple(AbstractIntegrated.specs())
 
@@ -69,8 +70,8 @@ def team_problems(scenario: Any) -> Iterator[Problem]:
             yield Problem(f"{place}.solver", reason, run.solver_or_default())
     if len(teams) == 1:
         return
-    if scenario.run.duration / (period := exchange_period(scenario.run, teams)) > MOST_SAMPLES:
-        reason = f"makes more than {MOST_SAMPLES:,} ticks. Lengthen it, or link the objects."
+    if scenario.run.duration / (period := exchange_period(scenario.run, teams)) > limits.SAMPLES:
+        reason = f"makes more than {limits.SAMPLES:,} ticks. Lengthen it, or link the objects."
         yield Problem("run.exchange", reason, period)
     for owner, craft in crafts_of(scenario).items():
         prefix = "" if owner == MAIN else f"objects.{owner}."

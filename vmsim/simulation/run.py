@@ -8,6 +8,7 @@ from typing import Any
 import diffrax
 import numpy as np
 
+from vmsim import limits
 from vmsim.errors import Problem
 from vmsim.maths.tracing import is_traced
 from vmsim.parameters import fields
@@ -18,8 +19,6 @@ from vmsim.simulation.radau import Radau5
 from vmsim.simulation.solvers import SOLVERS
 
 _TOLERANCE, _IMPLICIT_TOLERANCE = 1e-11, 1e-8
-MOST_SAMPLES = 2_000_000
-MOST_FIXED_STEPS = 1_000_000_000
 _DEFAULT_INTERVALS = 200
 
 
@@ -33,8 +32,8 @@ class _Solver(Choice):
 class _Times(Setting):
     def read(self, value: Any) -> Any:
         times = super().read(value) if is_traced(value) else Number.read(self, value)
-        if times.ndim != 1 or len(times) > MOST_SAMPLES:
-            raise BadValueError(f"has the wrong shape. Give a list of up to {MOST_SAMPLES:,}.")
+        if times.ndim != 1 or len(times) > limits.SAMPLES:
+            raise BadValueError(f"has the wrong shape. Give a list of up to {limits.SAMPLES:,}.")
         return tuple(np.unique(times).tolist())
 
 
@@ -76,6 +75,7 @@ class Run(AbstractComponent):
         "The most steps between two samples; sized from the run if left out",
         default=None,
         whole=True,
+        at_most=limits.STEPS,
     )
     exchange: float | None = fields.setting(
         "s",
@@ -101,7 +101,7 @@ class Run(AbstractComponent):
         if self.sample_times and (last := self.sample_times[-1]) > self.duration:
             reason = f"ends before the sample time {last:g} s. Lengthen it, or drop that time."
             yield Problem("duration", reason, self.duration)
-        for name, most in (("sample", MOST_SAMPLES), ("step", MOST_FIXED_STEPS)):
+        for name, most in (("sample", limits.SAMPLES), ("step", limits.STEPS)):
             value = getattr(self, name)
             if value is not None and self.duration / value > most:
                 least = self.duration / most

@@ -109,7 +109,14 @@ class Scenario(Viewable, eqx.Module):
                 spec = parts[part].specs()[field]
                 value = paths.with_entry(spec, values[field], index, value, path)
             values[field] = value
-        parts |= {name: type(parts[name]).build(values, name) for name, values in changed.items()}
+        problems = []
+        for name, values in changed.items():
+            try:
+                parts[name] = type(parts[name]).build(values, name)
+            except InputError as error:
+                problems += error.problems
+        if problems:
+            raise InputError(*problems)
         return Scenario(**from_parts(self, parts), links=self.links)
 
     def replace(self, **parts: Any) -> "Scenario":

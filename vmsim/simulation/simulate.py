@@ -21,6 +21,7 @@ from vmsim.simulation.failures import Verdict, judge, raise_if_failed, spoil_if_
 from vmsim.simulation.grid import sample_grid
 from vmsim.simulation.integrate import History
 from vmsim.simulation.scenario import Scenario, parts_of
+from vmsim.simulation.sizes import check_recorded
 from vmsim.simulation.trajectory import Trajectory
 
 _FEW_PARTS = 20
@@ -109,6 +110,7 @@ def record(
         warned |= jax.vmap(_cautions, (None, 0, 0, 0))(group, *samples)
         for member, held in zip(group.members, history.end.held.members, strict=True):
             events |= member.events(held)
+    check_recorded(outputs)
     verdict = judge(assembly, histories, outputs, warned)
     outputs, events = spoil_if_failed((outputs, events), verdict, scenario)
     return Record(times, outputs, events, sum(h.steps for h in histories)), verdict

@@ -41,13 +41,13 @@ def equilibrium(scenario: Scenario, effectors: str | Sequence[str] | None = None
     if not effectors:
         reason = "has nothing that could settle. Add a joint, a slosh mass or a flexible body."
         raise InputError(Problem("The vehicle", reason))
-    outputs, verdict = _at_the_start(scenario.set({"initial.settled": effectors}))
+    outputs, verdict = at_the_start(scenario.set({"initial.settled": effectors}))
     raise_if_failed(verdict)
     return outputs
 
 
 @eqx.filter_jit
-def _at_the_start(scenario: Scenario) -> tuple[Trajectory, Verdict]:
+def at_the_start(scenario: Scenario) -> tuple[Trajectory, Verdict]:
     assembly, zero = assemble(scenario), jnp.zeros((), int)
     histories = []
     for start in assembly.start():

@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
-import psutil
 import xarray as xr
 
 from vmsim.errors import InputError, Problem
+from vmsim.limits import check_memory
 from vmsim.simulation.status import Status
 from vmsim.studies.batch import Chunk, Inputs, count_runs
 from vmsim.studies.datasets import dimensions, labelled, stamp, variable
@@ -35,12 +35,8 @@ class Results:
 
     def __init__(self, plan: Plan) -> None:
         size = 8 * plan.runs * sum(math.prod(kept.shape) for kept in plan.layout.values())
-        if size > (free := psutil.virtual_memory().available):
-            reason = (
-                f"would take {size / 1e9:.3g} GB, and {free / 1e9:.3g} GB are free. Keep fewer, "
-                "give a function that reduces each trajectory, or lengthen run.sample."
-            )
-            raise InputError(Problem(f"The outputs of {plan.runs:,} runs", reason))
+        remedy = "Keep fewer, give a function that reduces each trajectory, or lengthen run.sample."
+        check_memory(f"The outputs of {plan.runs:,} runs", size, remedy)
         self.plan = plan
         self.values = {n: np.full((plan.runs, *k.shape), np.nan) for n, k in plan.layout.items()}
         self.status = np.full(plan.runs, Status.NOT_RUN, np.int8)

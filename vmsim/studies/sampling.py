@@ -10,6 +10,7 @@ import numpy as np
 from scipy import stats
 from scipy.stats import qmc
 
+from vmsim import limits
 from vmsim.errors import InputError, Problem, suggest
 from vmsim.maths.tracing import is_traced
 from vmsim.parameters.arrays import Inertia
@@ -21,7 +22,6 @@ from vmsim.studies.laws import AbstractLaw, Target
 from vmsim.studies.targets import check_runs, find_targets
 
 METHODS = ("random", "latin", "sobol")
-MOST_RUNS = 100_000_000
 Correlations = Mapping[tuple[str, str], float]
 
 
@@ -40,7 +40,7 @@ class Draws(NamedTuple):
             or self.seed < 0
         ):
             raise InputError(Problem("seed", "is no seed. Give a whole number from 0.", self.seed))
-        count = Setting(at_least=1, at_most=MOST_RUNS, whole=True)
+        count = Setting(at_least=1, at_most=limits.RUNS, whole=True)
         runs = None if self.runs is None else read_argument("runs", self.runs, count)
         method = read_argument("method", self.method, Choice(options=METHODS))
         return Draws(runs, int(self.seed), method, self.correlations)
@@ -61,18 +61,26 @@ def make_inputs(
         p: _rows(targets[p], v) for p, v in values.items() if p not in laws and p not in grids
     }
     count = _count(paired, draws.runs, bool(laws) or fresh_noise)
+    shape = [*map(len, grids.values()), count]
+    _check_size(math.prod(shape), targets)
     if fresh_noise:
         first = np.random.default_rng([draws.seed, int(scenario.get(SEED_PATH))]).integers(2**32)
         paired[SEED_PATH] = (first + np.arange(count)) % 2.0**32
     paired |= draw(laws, draws._replace(runs=count))
-    shape = [*map(len, grids.values()), count]
-    if math.prod(shape) > MOST_RUNS:
-        raise InputError(Problem("The grids", f"make {math.prod(shape):,} runs. Use fewer values."))
     *points, rows = np.indices(shape).reshape(len(shape), -1)
     picks = dict(zip(grids, points, strict=True))
     inputs = {path: (grids | paired)[path][picks.get(path, rows)] for path in targets}
     check_runs(scenario, inputs, laws)
     return inputs
+
+
+def _check_size(runs: int, targets: Mapping[str, Target]) -> None:
+    if runs > limits.RUNS:
+        reason = f"make {runs:,} runs. Use fewer values, for {limits.RUNS:,} runs at most."
+        raise InputError(Problem("The grids", reason))
+    # Drawing and checking hold several copies.
+    size = 4 * 8 * runs * sum(np.size(target.nominal) for target in targets.values())
+    limits.check_memory(f"The inputs of {runs:,} runs", size, "Make fewer runs, or vary less.")
 
 
 def _needs_seeds(scenario: Scenario, values: Any, draws: Draws) -> bool:

@@ -2,22 +2,23 @@
 
 import json
 import os
-import zipfile
 from collections.abc import Iterator, Mapping
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
 from vmsim.errors import InputError, Problem, VmsimError
+from vmsim.files.archives import open_arrays
 from vmsim.files.atomic import staged
+from vmsim.files.text import locate, read_text
+from vmsim.parameters.specs import Setting, read_argument
 from vmsim.studies.batch import Chunk
 from vmsim.studies.results import Plan, Results
 from vmsim.studies.selection import Kept
 
 FORMAT = 1
-_DAMAGE = (OSError, ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile)
+_DAMAGE = (ValueError, KeyError, TypeError, AttributeError, RecursionError)
 
 
 class Store:
@@ -26,7 +27,7 @@ class Store:
     def __init__(self, folder: str | os.PathLike[str]) -> None:
         if not isinstance(folder, str | os.PathLike):
             raise InputError(Problem("store", "is not a folder's name. Give one.", folder))
-        self.folder = Path(folder).expanduser()
+        self.folder = locate(folder)
 
     def exists(self) -> bool:
         return os.path.lexists(self.folder / "sweep.json")
@@ -54,22 +55,24 @@ class Store:
         if not self.exists():
             raise self.error("has no sweep.json. Give the folder that was a sweep's store.")
         try:
-            header = json.loads((self.folder / "sweep.json").read_text(encoding="utf-8-sig"))
-            if header["format"] != FORMAT:
-                raise self.error(f"has format {header['format']}. Upgrade vmsim to read it.")
-            with (self.folder / "inputs.npz").open("rb") as file, np.load(file) as arrays:
-                inputs = {path: arrays[f"arr_{i}"] for i, path in enumerate(header["inputs"])}
-                times = arrays["times"]
-            layout = {
-                name: Kept(tuple(kept["dims"]), tuple(kept["shape"]), kept["unit"])
-                for name, kept in header["outputs"].items()
-            }
-            plan = Plan(inputs, header["inputs"], layout, times, header["attributes"])
-            return plan, header["chunk"], header["identity"]
-        except InputError:
-            raise
+            header = json.loads(read_text(self.folder / "sweep.json"))
+            if (version := header["format"]) == FORMAT:
+                return self._described_by(header)
         except _DAMAGE as error:
             raise self.error(f"is damaged ({error}). Restore it, or use a new folder.") from None
+        raise self.error(f"has format {version}. Upgrade vmsim to read it.")
+
+    def _described_by(self, header: Any) -> tuple[Plan, int, dict[str, Any]]:
+        with open_arrays(self.folder / "inputs.npz") as arrays:
+            inputs = {path: arrays[f"arr_{i}"] for i, path in enumerate(header["inputs"])}
+            times = arrays["times"]
+        layout = {
+            name: Kept(tuple(kept["dims"]), tuple(kept["shape"]), kept["unit"])
+            for name, kept in header["outputs"].items()
+        }
+        plan = Plan(inputs, header["inputs"], layout, times, header["attributes"])
+        chunk = read_argument("chunk", header["chunk"], Setting(at_least=1, whole=True))
+        return plan, chunk, header["identity"]
 
     def write(self, number: int, chunk: Chunk, plan: Plan) -> None:
         values = (chunk.values[name] for name in plan.layout)
@@ -86,7 +89,7 @@ class Store:
         """The finished chunks. One that fails its checksum, as after a power cut, is left out."""
         for number, first in enumerate(range(0, plan.runs, size)):
             try:
-                with (self.folder / _name(number)).open("rb") as file, np.load(file) as arrays:
+                with open_arrays(self.folder / _name(number)) as arrays:
                     values = {name: arrays[f"arr_{i}"] for i, name in enumerate(plan.layout)}
                     chunk = Chunk(values, arrays["status"], arrays["reason"])
             except _DAMAGE:

@@ -4,12 +4,11 @@ import contextlib
 import dataclasses
 import os
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from vmsim.errors import InputError, Problem, suggest
-from vmsim.files.text import read_text
-from vmsim.files.toml import parse_toml
+from vmsim.files.text import locate, read_text
+from vmsim.files.toml import parse_toml, respelled
 from vmsim.parameters.specs import Choice, read_argument
 from vmsim.studies.dispersions import Cone, Grid, Normal, Uniform
 
@@ -52,9 +51,9 @@ def load_fit_study(path: str | os.PathLike[str]) -> FitStudy:
 
 @contextlib.contextmanager
 def _tables(path: str | os.PathLike[str], keys: tuple[str, ...]) -> Iterator[dict[str, Any]]:
-    text = read_text(Path(path).expanduser())
+    text = read_text(locate(path))
     try:
-        tables = parse_toml(text, FORMAT)
+        tables = respelled(parse_toml(text, FORMAT), keys)
         del tables["format"]
         _check_keys("", tables, keys)
         if not isinstance(tables.get("vary"), dict) or not tables["vary"]:
@@ -73,8 +72,8 @@ def _read_paths(table: dict[str, Any], prefix: str) -> Iterator[tuple[str, Any]]
             if path in (*Study._fields, *FitStudy._fields):
                 raise InputError(Problem(f"vary.{path}", "is no parameter. Move it above [vary]."))
             yield path, value
-        elif "type" in value:
-            yield path, _read_dispersion(f"vary.{path}.", dict(value))
+        elif "type" in (law := respelled(value, ["type"])):
+            yield path, _read_dispersion(f"vary.{path}.", law)
         elif "." in path and {"sigma", "low", "spread", "half_angle", "values"} & set(value):
             raise InputError(
                 Problem(f"vary.{path}.type", f"is missing. {suggest('', _TYPES, 'Add one of')}")
@@ -94,7 +93,8 @@ def _flattened(table: dict[str, Any], prefix: str) -> Iterator[tuple[str, Any]]:
 def _read_dispersion(place: str, table: dict[str, Any]) -> Any:
     kind = _TYPES[read_argument(f"{place}type", table.pop("type"), Choice(options=tuple(_TYPES)))]
     fields = dataclasses.fields(kind)
-    _check_keys(place, table, [field.name for field in fields])
+    table = respelled(table, names := [field.name for field in fields])
+    _check_keys(place, table, names)
     for field in fields:
         if field.default is dataclasses.MISSING and field.name not in table:
             raise InputError(Problem(place + field.name, "is missing. Add it."))

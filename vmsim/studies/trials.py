@@ -11,6 +11,7 @@ import numpy as np
 from jax import Array
 from scipy.stats import qmc
 
+from vmsim import limits
 from vmsim.errors import InputError, Problem, SimulationError, suggest
 from vmsim.parameters.specs import Number, Setting, read_argument
 from vmsim.simulation.failures import Verdict, explain
@@ -24,8 +25,6 @@ from vmsim.studies.workers import default_workers
 T = TypeVar("T")
 Starts = int | Mapping[str, Any]
 """How many; or for some of the paths, a value for each start."""
-
-_MOST_STARTS = 100_000
 
 
 class Trial(NamedTuple):
@@ -114,7 +113,7 @@ def starting_points(unknowns: Unknowns, starts: Starts, seed: Any) -> np.ndarray
     """A row for each start. Drawn ones follow the scenario's own, and fill the user's bounds."""
     if isinstance(starts, Mapping):
         return _given_points(unknowns, starts)
-    count = read_argument("starts", starts, Setting(at_least=1, at_most=_MOST_STARTS, whole=True))
+    count = read_argument("starts", starts, Setting(at_least=1, at_most=limits.STARTS, whole=True))
     seed = read_argument("seed", seed, Setting(at_least=0, whole=True))
     start = unknowns.start
     reach = np.where(np.isfinite(unknowns.width), np.inf, unknowns.scale(start) / 2)

@@ -27,6 +27,9 @@ class _OneOrTwo(Number):
     def form(self) -> str:
         return f"one number or two in {self.unit}"
 
+    def shapes(self) -> list[tuple[int | None, ...]]:
+        return [(), (2,)]
+
     def reshape(self, array: Any) -> Any:
         if array.shape not in ((), (2,)):
             raise BadValueError(f"has the wrong shape. Give {self.form()}.")

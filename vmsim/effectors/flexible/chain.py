@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from vmsim import limits
 from vmsim.dynamics.records import Now
 from vmsim.effectors.flexible.base import AbstractFlexible, X, count_field
 from vmsim.maths.lanes import map_in_lanes
@@ -28,7 +29,7 @@ class AbstractChain(AbstractFlexible):
         default=0.0,
         at_least=0,
     )
-    elements: int = count_field("Along its length", 8, 2000)
+    elements: int = count_field("Along its length", 8, limits.ELEMENTS)
     root: str = fields.choice("A pinned root turns freely", "clamped", "pinned")
 
     @abc.abstractmethod

@@ -11,11 +11,12 @@ import numpy as np
 import scipy.linalg
 import scipy.sparse as sparse
 
+from vmsim import limits
 from vmsim.effectors.flexible.finite_elements import Mesh, lowest_modes, read_indices, read_mesh
 from vmsim.errors import InputError, Problem
 from vmsim.parameters.specs import Setting, read_argument
 
-_MOST_MODES, _MOST_SHOWN = 100, 40
+_MOST_SHOWN = 40
 
 
 def reduce(
@@ -28,7 +29,7 @@ def reduce(
     shown_nodes: Any,
 ) -> dict[str, Any]:
     """The fields of a `ModalBody`."""
-    modes = read_argument("modes", modes, Setting(at_least=1, at_most=_MOST_MODES, whole=True))
+    modes = read_argument("modes", modes, Setting(at_least=1, at_most=limits.MODES, whole=True))
     mesh = read_mesh(mass_matrix, stiffness_matrix, nodes)
     fixed = read_indices("fixed_nodes", fixed_nodes, len(mesh.nodes))
     shown = _shown(mesh.nodes, fixed, tip_node, shown_nodes)

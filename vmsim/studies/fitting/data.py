@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from vmsim.errors import InputError, Problem, suggest
-from vmsim.files.measurements import name_and_unit, read_table
-from vmsim.files.table import unit_factor
+from vmsim.files.column_units import name_and_unit, unit_factor
+from vmsim.files.measurements import read_table
 from vmsim.parameters.entries import component_names
 from vmsim.simulation.trajectory import Trajectory
 
@@ -38,13 +38,16 @@ class Measurements(NamedTuple):
 
 
 class _Arrays(NamedTuple):
-    """Data in memory, in the form of a `TextTable`."""
+    """Data in memory, in the form of a `Table`."""
 
     names: list[str]
     arrays: list[Any]
 
     def numbers(self, columns: list[int]) -> list[np.ndarray]:
         return [_floats(self.names[c], self.arrays[c]) for c in columns]
+
+    def is_text(self, column: int) -> bool:
+        return False
 
 
 def place_of(data: Any) -> str:
@@ -70,7 +73,8 @@ def read_columns(data: Any, columns: Columns) -> tuple[np.ndarray, list[Column]]
         others = {key: target for key, target in wanted.items() if key not in clocks}
         chosen |= {_index(table.names, key): target for key, target in others.items()}
         if not others:  # A column without a name is a spreadsheet's margin, or a frame's index.
-            chosen |= {c: name for c, name in enumerate(table.names) if name and c not in found}
+            named = {c: name for c, name in enumerate(table.names) if name and c not in found}
+            chosen |= {c: name for c, name in named.items() if not table.is_text(c)}
         arrays = zip(chosen.items(), table.numbers(list(chosen)), strict=True)
         clock, *rest = (_column(table.names[c], target, values) for (c, target), values in arrays)
         return _in_order(clock, rest)

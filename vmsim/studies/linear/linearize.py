@@ -8,6 +8,7 @@ from typing import Any
 import jax
 import numpy as np
 
+from vmsim import limits
 from vmsim.coupling.controller import AbstractController
 from vmsim.dynamics.ports import inputs_of
 from vmsim.effectors.sensors import AbstractSensor
@@ -19,6 +20,7 @@ from vmsim.simulation.noise import Noise
 from vmsim.simulation.paths import resolve
 from vmsim.simulation.restart import start, step
 from vmsim.simulation.scenario import Scenario, parts_of
+from vmsim.simulation.sizes import count_states
 from vmsim.studies.coordinates import labels
 from vmsim.studies.linear.blocks import Blocks, Channel, Register, close, with_ages
 from vmsim.studies.linear.model import LinearModel, entries
@@ -51,6 +53,7 @@ def linearize(
     time = read_argument("time", time, Number(unit="s", at_least=0, at_most=scenario.run.duration))
     is_open = read_argument("loop", loop, Choice(options=("closed", "open"))) == "open"
     paths, chosen = _input_paths(scenario, inputs)
+    _check_size(scenario)
     point = step(scenario, start(scenario), time) if time > 0 else start(scenario)
     sensors = {n: p for n, p in parts_of(scenario).items() if isinstance(p, AbstractSensor)}
     # A held reading has no slope, so each sensor is made continuous, and its age becomes a delay.
@@ -92,6 +95,16 @@ def linearize(
         _parts=tuple(part for _, part in closed.states),
         _blocks=blocks,
     )
+
+
+def _check_size(scenario: Scenario) -> None:
+    """Its matrices are dense."""
+    if (count := count_states(scenario)) > limits.LINEAR_STATES:
+        reason = (
+            f"has {count:,} states, and a linear model at most {limits.LINEAR_STATES:,}. "
+            "Use fewer elements, or a modal body."
+        )
+        raise InputError(Problem("The scenario", reason))
 
 
 def _output_rows(names: list[str], outputs: Names) -> list[int]:

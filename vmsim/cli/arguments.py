@@ -1,0 +1,34 @@
+"""The arguments that several commands share."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from cyclopts import Parameter
+
+import vmsim
+from vmsim.cli.console import naming
+from vmsim.cli.spinner import spinner
+
+if TYPE_CHECKING:
+    from vmsim.simulation.scenario import Scenario
+
+Changes = Annotated[
+    list[str] | None,
+    Parameter(
+        name="--set",
+        negative="",
+        help='A value in place of the scenario\'s, as in "engine.thrust=100 lbf". Repeatable.',
+    ),
+]
+
+
+def read_scenario(file: Path, changes: list[str] | None) -> "Scenario":
+    with spinner("Reading"):
+        return changed(vmsim.load(file), changes)
+
+
+def changed(scenario: "Scenario", changes: list[str] | None) -> "Scenario":
+    from vmsim.files.overrides import overridden
+
+    with naming("--set"):
+        return overridden(scenario, changes or ())

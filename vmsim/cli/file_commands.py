@@ -1,0 +1,79 @@
+"""The commands `new`, `check` and `schema`, which help to write a scenario file."""
+
+from pathlib import Path
+
+from rich.table import Table
+from rich.text import Text
+
+from vmsim.cli.arguments import Changes, read_scenario
+from vmsim.cli.console import report, working_on
+from vmsim.cli.spinner import spinner
+from vmsim.files.atomic import write_text
+from vmsim.files.examples import copy_example, examples
+
+
+def new(example: str | None = None, file: Path | None = None, /) -> None:
+    """Start a scenario from an example, or list the examples.
+
+    Parameters
+    ----------
+    example
+        Its name. Leave it out for the list.
+    file
+        The new file; by default, the example's name in this folder. No file is overwritten.
+    """
+    if example is None:
+        table = Table("Example", "Form", "About", box=None, pad_edge=False)
+        for name, one in examples().items():
+            table.add_row(name, "Python" if one.is_script else "TOML", Text(one.summary))
+        report([table, "\nStart from one with: vmsim new EXAMPLE"])
+        return
+    with spinner("Copying"):
+        first, *others = copy_example(example, file)
+    lines = [f"Wrote {path}" for path in (first, *others)]
+    lines += [f"Next: python {first}" if first.suffix == ".py" else f"Next: vmsim check {first}"]
+    print("\n".join(lines))
+
+
+def check(
+    file: Path, /, *, changes: Changes = None, time: str = "0", frequencies: bool = True
+) -> None:
+    """Report every problem of a scenario, or else its mass, inertia and natural frequencies.
+
+    Parameters
+    ----------
+    file
+        The scenario, in TOML.
+    time
+        At which to find the frequencies: in seconds, or with a unit, as in "5 min".
+    frequencies
+        Whether to find them, which takes a compilation.
+    """
+    scenario = read_scenario(file, changes)
+    with working_on(file):
+        from vmsim.report.check_tables import describe_frequencies, describe_masses
+        from vmsim.studies.inspection import check_at_rest, natural_modes
+
+        masses = check_at_rest(scenario)
+    report([Text(f"{file} has no problems."), *describe_masses(masses)])
+    if frequencies:
+        with working_on(file):
+            modes = natural_modes(scenario, time)
+        report(describe_frequencies(modes))
+
+
+def schema(file: Path | None = None, /) -> None:
+    """Give the JSON Schema of scenario files, for an editor's completion.
+
+    Parameters
+    ----------
+    file
+        Where to write it; it is printed if left out.
+    """
+    from vmsim.files.schema import schema_text
+
+    if file is None:
+        print(schema_text(), end="")
+    else:
+        write_text(file, schema_text())
+        print(f"Wrote {file}")

@@ -1,0 +1,48 @@
+"""A line on a terminal that says what long work is doing, and for how long it has gone on."""
+
+import contextlib
+import sys
+import time
+from collections.abc import Iterator
+from typing import Any
+
+from rich.console import Console
+from rich.live import Live
+from rich.spinner import Spinner
+
+from vmsim.files.atomic import is_writing
+
+# JAX reports the start of each of these as a scalar, and its end as a duration.
+_TRACING = "/jax/core/compile/jaxpr_trace_duration"
+_COMPILING = "/jax/core/compile/backend_compile_duration"
+
+
+class Phase:
+    def __init__(self, name: str) -> None:
+        self.name, self.since, self.spinner = name, time.monotonic(), Spinner("dots")
+
+    def started(self, event: str, *_: Any, **__: Any) -> None:
+        self.name = {_TRACING: "Preparing", _COMPILING: "Compiling"}.get(event, self.name)
+
+    def ended(self, event: str, *_: Any, **__: Any) -> None:
+        self.name = "Running" if event == _COMPILING else self.name
+
+    def __rich__(self) -> Spinner:
+        name = "Writing the results" if is_writing() else self.name
+        self.spinner.update(text=f"{name}, {time.monotonic() - self.since:.0f} s")
+        return self.spinner
+
+
+@contextlib.contextmanager
+def spinner(first: str) -> Iterator[None]:
+    """It follows JAX's phases if JAX is loaded. Off a terminal it prints nothing."""
+    with contextlib.ExitStack() as stack:
+        if sys.stderr.isatty():
+            phase, console = Phase(first), Console(stderr=True)
+            if jax := sys.modules.get("jax"):
+                jax.monitoring.register_scalar_listener(phase.started)
+                stack.callback(jax.monitoring.unregister_scalar_listener, phase.started)
+                jax.monitoring.register_event_duration_secs_listener(phase.ended)
+                stack.callback(jax.monitoring.unregister_event_duration_listener, phase.ended)
+            stack.enter_context(Live(phase, console=console, transient=True, redirect_stdout=False))
+        yield

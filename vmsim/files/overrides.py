@@ -1,0 +1,69 @@
+"""Changes to a scenario that are typed as PATH=VALUE."""
+
+import contextlib
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from vmsim.errors import InputError, Problem
+from vmsim.files.named_files import reader_of
+from vmsim.files.toml import parse_value
+from vmsim.parameters.specs import Text
+from vmsim.simulation.parts import parts_of
+from vmsim.simulation.paths import resolve
+from vmsim.simulation.scenario import Scenario
+
+_REMOVED = "null"
+_ITEM = re.compile(r""""[^"]*"|'[^']*'|[^\[\],\s][^\[\],]*""")
+
+
+def overridden(scenario: Scenario, changes: Sequence[str]) -> Scenario:
+    """They are made together, so one may rely on another. Of two for one path, the last holds."""
+    values, problems = {}, []
+    for change in changes:
+        try:
+            path, value = _read(scenario, change)
+            values.pop(path, None)
+            values[path] = value
+        except InputError as error:
+            problems += error.problems
+    try:
+        changed = scenario.set(values) if values else scenario
+    except InputError as error:
+        raise InputError(*problems, *error.problems) from None
+    if problems:
+        raise InputError(*problems)
+    return changed
+
+
+def _read(scenario: Scenario, change: str) -> tuple[str, Any]:
+    path, _, text = (piece.strip() for piece in change.partition("="))
+    if not text:
+        remedy = f'Write it like "engine.thrust=100 lbf", or give {_REMOVED} to remove a key.'
+        raise InputError(Problem(f'"{change}"', f"gives no value. {remedy}"))
+    part, field, entry = resolve(parts := parts_of(scenario), path)
+    value, reader = None if text == _REMOVED else _value(text), reader_of(type(parts[part]))
+    if isinstance(parts[part].specs()[field], Text) and isinstance(value, int | float):
+        value = text  # A name such as 2.
+    if field in reader.keys and entry is None:
+        try:
+            value = reader.read({field: value}, Path())[field]
+        except InputError as error:
+            raise error.within(f"{part}.") from None
+    return path, value
+
+
+def _value(text: str) -> Any:
+    """As in a file, except that text needs no quotes, which a shell would take off."""
+    quoted = _ITEM.sub(_with_quotes, text) if text.startswith("[") else text
+    with contextlib.suppress(InputError):
+        return parse_value(quoted)
+    return text
+
+
+def _with_quotes(item: re.Match[str]) -> str:
+    with contextlib.suppress(InputError):
+        parse_value(item[0])
+        return item[0]
+    return f"'{item[0].strip()}'"

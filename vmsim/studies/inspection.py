@@ -1,0 +1,69 @@
+"""What `vmsim check` finds out about a scenario without running it."""
+
+import warnings
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from vmsim import limits
+from vmsim.dynamics.snapshot import take_snapshot
+from vmsim.runtime import quick_to_compile
+from vmsim.simulation.craft import crafts_of, model_of
+from vmsim.simulation.failures import raise_if_failed
+from vmsim.simulation.scenario import Scenario
+from vmsim.simulation.sizes import check_recorded, count_states
+from vmsim.simulation.statics import at_the_start
+from vmsim.studies.linear.linearize import linearize
+from vmsim.studies.linear.modes import Mode
+
+# A free motion's repeated pole at zero splits by about the root of the rounding error.
+_SLOWEST, _SPLIT = 1e-5, 1e-7
+
+
+class MassProperties(NamedTuple):
+    """Of a whole vehicle at the start, with every joint frozen, in its hub's frame."""
+
+    mass: Any
+    center: Any
+    inertia: Any
+    """About the center."""
+
+
+class Oscillations(NamedTuple):
+    modes: list[Mode]
+    time: float | None
+    """None if they were not sought."""
+    notes: list[str]
+
+
+def check_at_rest(scenario: Scenario) -> dict[str, MassProperties]:
+    """Raise what a run would before its first step, or else give each vehicle's mass."""
+
+    def inspect(scenario: Scenario) -> Any:
+        outputs, verdict = at_the_start(scenario)
+        check_recorded(outputs, len(scenario.run.times()))
+        models = [model_of(craft, scenario) for craft in crafts_of(scenario).values()]
+        starts = [take_snapshot(model, jnp.zeros(()), *model.start()) for model in models]
+        return verdict, [MassProperties(s.mass(), s.center(), s.inertia()) for s in starts]
+
+    verdict, masses = jax.jit(inspect, compiler_options=quick_to_compile())(scenario)
+    raise_if_failed(verdict)
+    return dict(zip(crafts_of(scenario), jax.device_get(masses), strict=True))
+
+
+def natural_modes(scenario: Scenario, time: Any = 0.0) -> Oscillations:
+    """The modes that oscillate, with every controller's commands frozen."""
+    if (count := count_states(scenario)) > limits.LINEAR_STATES:
+        return Oscillations([], None, [f"With {count:,} states it is too large for frequencies."])
+    notes = ["The controllers' commands are frozen."] * bool(scenario.controllers)
+    if scenario.contact is not None and scenario.contact.model == "rigid":
+        scenario = scenario.set({"contact.model": "soft"})
+        notes.append("Rigid contact has no frequencies, so it is taken as soft.")
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", UserWarning)  # `check_at_rest` has given them.
+        model = linearize(scenario, time, loop="open")
+    modes = model.modes()
+    least = max(_SLOWEST, _SPLIT * np.max([mode.frequency for mode in modes], initial=0))
+    return Oscillations([mode for mode in modes if mode.pole.imag > least], model.time, notes)
