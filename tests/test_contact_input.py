@@ -115,7 +115,7 @@ def test_files_of_heights_and_meshes_are_read_and_saved_inside_the_scenario(tmp_
     assert jax.tree.structure(again) == jax.tree.structure(scenario)
     jax.tree.map(np.testing.assert_array_equal, again, scenario)
     (tmp_path / "hills.csv").write_text("x, y\n1, 2\n")
-    with pytest.raises(vm.InputError, match=r'ground.heights = "hills.csv" is not a table'):
+    with pytest.raises(vm.InputError, match=r"ground.heights: .*hills.csv: Line 1"):
         vm.load(tmp_path / "a.toml")
 
 

@@ -188,7 +188,7 @@ def test_every_kind_of_file_gives_the_same_body_and_is_saved_whole(names, folder
         ("bad.mtx", "%%MatrixMarket matrix array real general\n1 1\n1,5\n", "with a point"),
         ("bad.mtx", "%%MatrixMarket matrix array real general\n99999 99999\n1\n", "fewer lines"),
         ("bad.mtx", "%%MatrixMarket matrix coordinate real symmetric\n2 2 2\n1 2 1\n2 1 1", "both"),
-        ("bad.csv", "1 2\n3\n", 'Line 2 = "3" is not a full row'),
+        ("bad.csv", "1 2\n3\n", 'Line 2 = "3" does not have the 2 cells'),
     ],
 )
 def test_a_faulty_file_is_named(name, content, message, folder):

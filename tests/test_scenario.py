@@ -106,7 +106,7 @@ def test_a_file_as_people_save_it_reads_the_same(data, tmp_path):
     [
         (b"", "format is missing"),
         (b"format = 2", "upgrade vmsim"),
-        (f"# 20 \N{DEGREE SIGN}C\n{BURN}".encode("cp1252"), "line 1 that is not UTF-8"),
+        (BURN.encode("utf-16")[:-1], "Save it as UTF-8"),
         (BURN.replace("445.0", "445,0").encode(), "The line reads: thrust = 445,0"),
         (BURN.replace("[hub]", "[hubb]").encode(), 'Did you mean "hub"'),
         (BURN.replace("isp = 234.0", "").encode(), r"effectors\.engine\.isp is missing"),
