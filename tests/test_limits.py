@@ -105,7 +105,7 @@ def test_one_file_named_many_times_counts_each_time(tmp_path, monkeypatch):
 
 def test_a_run_that_would_record_too_much_is_refused_before_it_compiles(compilations):
     scenario = from_toml(BASE + many(1, CABLE + "elements = 100")).set({"run.sample": 1e-5})
-    with pytest.raises(vm.InputError, match="would record .* Lengthen run.sample"):
+    with pytest.raises(vm.InputError, match=r"would record .* Lengthen run.sample"):
         vm.simulate(scenario)
     assert not compilations
 
@@ -148,7 +148,7 @@ def test_a_mesh_with_too_many_faces_is_refused(tmp_path, monkeypatch):
     (tmp_path / "a.stl").write_bytes(bytes(80) + (4).to_bytes(4, "little") + bytes(200))
     (tmp_path / "a.obj").write_text("v 0 0 0\nf 1 1 1 1 1 1\n")
     for name in ("a.stl", "a.obj"):
-        with pytest.raises(vm.InputError, match="has 4 faces. Simplify"):
+        with pytest.raises(vm.InputError, match=r"has 4 faces\. Simplify"):
             vm.read_mesh(tmp_path / name)
 
 

@@ -4,7 +4,6 @@ import sys
 import warnings
 from collections.abc import Sequence
 
-from vmsim.cli.commands import app
 from vmsim.cli.interrupts import exit_at_interrupts
 from vmsim.errors import VmsimError
 
@@ -13,6 +12,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Without `arguments` it is the process's own command, and so takes charge of Ctrl-C."""
     if arguments is None:
         exit_at_interrupts()
+    from vmsim.cli.commands import app  # Only now, so that an early Ctrl-C has no traceback.
+
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: print(message, file=sys.stderr)

@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from cyclopts import App, Parameter
 from rich.text import Text
@@ -108,17 +108,15 @@ def compare(
     """
     from vmsim.report.tables import describe_comparison
 
+    sizing: dict[str, Any] = {"leak": leak, "deep_space": deep_space, "near_rigid": near_rigid}
+    sizing |= {} if duration is None else {"duration": duration}
     scenario = None if file is None else read_scenario(file, changes)
     if scenario is None and changes:
-        burn = vmsim.reference_burn(leak=leak, deep_space=deep_space, near_rigid=near_rigid)
-        scenario, leak, deep_space, near_rigid = changed(burn, changes), False, False, False
+        scenario, sizing = changed(vmsim.reference_burn(**sizing), changes), {}
     with working_on(file):
         comparison = vmsim.compare(
             scenario,
-            leak=leak,
-            deep_space=deep_space,
-            near_rigid=near_rigid,
-            duration=duration,
+            **sizing,
             bob_inertia=bob_inertia,
             gravity=gravity,
             twin_gravity=twin_gravity,

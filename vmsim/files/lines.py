@@ -33,7 +33,7 @@ class Line(NamedTuple):
     def delimiter(self) -> str | None:
         """None stands for spaces."""
         unquoted = re.sub(r'"[^"]*"', "", self._bare())
-        return next((mark for mark in ";\t,|" if mark in unquoted), None)
+        return next((mark for mark in ";\t|," if mark in unquoted), None)
 
     def split(self, delimiter: str | None) -> "Line":
         """With its cells, empty ones too. Between spaces, a name keeps its unit in brackets."""

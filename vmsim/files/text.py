@@ -35,8 +35,8 @@ def opened(path: Path) -> Iterator[BinaryIO]:
 
 def read_bytes(path: Path) -> bytes:
     with opened(path) as file:
-        fits = os.fstat(file.fileno()).st_size <= limits.FILE_BYTES  # A pipe states no size.
-        if fits and len(data := file.read(limits.FILE_BYTES + 1)) <= limits.FILE_BYTES:
+        size = os.fstat(file.fileno()).st_size or limits.FILE_BYTES  # A pipe states none.
+        if size <= limits.FILE_BYTES and len(data := file.read(size + 1)) <= limits.FILE_BYTES:
             return data
     reason = f"is larger than {limits.FILE_BYTES // 2**20} MiB. Check that it is the right file."
     raise InputError(Problem(str(path), reason))
