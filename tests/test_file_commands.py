@@ -85,6 +85,11 @@ def test_the_schema_is_valid_and_takes_every_reference_case(command):
         VALIDATOR.validate(tomllib.loads(path.read_text()))
 
 
+def test_the_schema_does_not_replace_a_scenario(command, tmp_path):
+    assert [command("schema", tmp_path / name)[0] for name in ("a.toml", "a.json")] == [1, 0]
+    assert [path.name for path in tmp_path.iterdir()] == ["a.json"]
+
+
 def test_the_schema_takes_the_manuals_tables():
     pages = "".join(page.read_text() for page in (ROOT / "docs").glob("*.md"))
     tables = map(tomllib.loads, re.findall(r"```toml\n(.*?)```", pages, re.DOTALL))
@@ -211,6 +216,15 @@ def test_every_command_reports_all_faulty_settings(name, command):
     assert code == 1
     assert [line.partition(":")[0] for line in errors.splitlines()] == ["--set"] * 4
     assert all(cause in errors for cause in ("a comma", "Did you mean", "no value", "too small"))
+
+
+def test_compare_sets_values_of_the_reference_burn(command, monkeypatch):
+    def stop(scenario, **_):
+        raise vm.SimulationError(f"{scenario.hub.mass} {scenario.run.duration} {scenario.gravity}")
+
+    monkeypatch.setattr(vm, "compare", stop)
+    _, _, errors = command("compare", "--deep-space", "--duration", "5", "--set", "hub.mass=2 t")
+    assert errors == "2000.0 5.0 None\n"
 
 
 def test_the_manual_has_every_command():

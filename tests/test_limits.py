@@ -23,7 +23,7 @@ from vmsim.studies.sampling import Draws, make_inputs
 BASE = "format = 1\n[run]\nduration = 10\n[hub]\nmass = 1\ninertia = [1, 1, 1]\n"
 SEA = '[gravity]\ntype = "uniform"\nacceleration = [0, 0, 9.8]\n[water]\ndensity = 1e3\n'
 CABLE = 'type = "cable"\nlength = 1\nmass = 1\nbending_stiffness = 1\naxial_stiffness = 1\n'
-HULL, POINT = 'type = "hull"\nradius = 1\n', 'type = "point_mass"\nmass = 1\n'
+HULL = 'type = "hull"\nradius = 1\n'
 HOLD = '[effectors.f]\ntype = "force"\n[controllers.c]\ntype = "attitude_hold"\nactuator = "f"\n'
 HOLD += "kp = 1\nkd = 1\n"
 
@@ -57,7 +57,7 @@ def test_the_manual_states_every_limit():
         ("x = " + "{a = " * 10**5, "more than 16 deep"),
         ("a." * 10**5 + "a = 1", "more than 16 deep"),
         ('"a" . ' * 10**5 + "a = 1", "more than 16 deep"),
-        (many(5001, POINT), "5,001 parts"),
+        (many(5001, ""), "5,001 parts"),
         (many(501, 'type = "collider"\nradius = 1'), "501 colliders"),
         (many(1, CABLE + "elements = 1e9"), "elements = .* at most 2000"),
         (many(11, CABLE + "elements = 2000"), "22,000 elements"),

@@ -8,6 +8,7 @@ from rich.text import Text
 from vmsim.cli.arguments import Changes, read_scenario
 from vmsim.cli.console import report, working_on
 from vmsim.cli.spinner import spinner
+from vmsim.errors import VmsimError
 from vmsim.files.atomic import write_text
 from vmsim.files.examples import copy_example, examples
 
@@ -68,12 +69,14 @@ def schema(file: Path | None = None, /) -> None:
     Parameters
     ----------
     file
-        Where to write it; it is printed if left out.
+        The .json file to write; it is printed if left out.
     """
     from vmsim.files.schema import schema_text
 
     if file is None:
         print(schema_text(), end="")
+    elif file.suffix.lower() != ".json":  # It may be a scenario, as for the other commands.
+        raise VmsimError(f"{file} is no name for a schema. Give one that ends in .json.")
     else:
         write_text(file, schema_text())
         print(f"Wrote {file}")

@@ -22,6 +22,8 @@ def exit_at_interrupts() -> None:
     mouth.setblocking(False)
     # A shell has a job in the background ignore Ctrl-C.
     numbers = [n for n in (signal.SIGINT, signal.SIGTERM) if signal.getsignal(n) != signal.SIG_IGN]
+    if not numbers:
+        return
     threading.Thread(target=_wait, args=(ears, numbers), daemon=True).start()
     signal.set_wakeup_fd(mouth.fileno())
     for number in numbers:  # A plot's window borrows the socket's place, but calls this.

@@ -37,16 +37,23 @@ class Line(NamedTuple):
 
     def split(self, delimiter: str | None) -> "Line":
         """With its cells, empty ones too. Between spaces, a name keeps its unit in brackets."""
+        text = self._bare()
         if delimiter is None:
-            cells = [cell.strip('"') for cell in _BETWEEN_SPACES.findall(self._bare())]
-        else:
-            cells = next(csv.reader([self._bare()], delimiter=delimiter, skipinitialspace=True))
+            cells = [cell.strip('"') for cell in _BETWEEN_SPACES.findall(text)]
+        elif '"' in text:
+            cells = next(csv.reader([text], delimiter=delimiter, skipinitialspace=True))
+        else:  # The same, and quicker.
+            cells = text.split(delimiter)
         return Line(self.number, self.text, [cell.strip() for cell in cells])
 
     def _bare(self) -> str:
         """Without the mark of a comment, in which a header may stand, or a remark at its end."""
         text = self.text.lstrip("#%;/ ") if self.is_comment else self.text
-        return text.partition(" # ")[0] if is_number(text.lstrip(" -+.")[:1]) else text
+        return (
+            text.partition(" # ")[0]
+            if " # " in text and is_number(text.lstrip(" -+.")[:1])
+            else text
+        )
 
 
 def lines_of(text: str) -> list[Line]:

@@ -1,7 +1,9 @@
 """Text tables of numbers: measurements, thrust curves, matrices, nodes and heights."""
 
+import itertools
 import math
 import re
+import statistics
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -13,6 +15,7 @@ from vmsim.files.lines import Line, is_number, to_float
 
 _GAPS = {"", "nan", "-nan", "na", "n/a", "#n/a", "null", "none", "-", "--", "\N{EM DASH}"}
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
+_STARTS_DATA = re.compile(r'[-+.\s",;|]*+\d')
 _CLOCK = re.compile(r"\d:\d\d|\d[-/.]\d\d?[-/.]\d")
 
 
@@ -104,10 +107,11 @@ def under_header(lines: list[Line], is_header: Callable[[Line], bool]) -> Table 
 def without_header(lines: list[Line]) -> Table:
     """Rows of equally many numbers, perhaps under a title."""
     plain = [line for line in lines if not line.is_comment]
-    # The middle line is neither a title nor a footer.
-    delimiter = plain[len(plain) // 2].delimiter() if plain else None
+    # These decide the form, by their majority, since a title may start with a digit too.
+    usual = list(itertools.islice((line for line in plain if _STARTS_DATA.match(line.text)), 100))
+    delimiter = statistics.mode([line.delimiter() for line in usual] or [None])
+    width = statistics.mode([len(line.split(delimiter).filled) for line in usual] or [0])
     rows = [line.split(delimiter) for line in plain]
-    width = len(rows[len(rows) // 2].filled) if rows else 0
     start = next((i for i, row in enumerate(rows) if _is_data(row, width)), None)
     if start is None:
         raise InputError(Problem("The file", "has no data. Give rows of numbers."))
