@@ -23,7 +23,7 @@ def schema_text() -> str:
 
 def scenario_schema() -> Schema:
     """It checks each key by itself. What involves several is left to reading the file."""
-    tables = {key: _table(kind) for key, kind in (TABLES | {"pairs": MaterialPair}).items()}
+    tables = {key: _table(kind) for key, kind in {**TABLES, "pairs": MaterialPair}.items()}
     tables |= {key: _typed(kinds) for key, kinds in types_by_table(None).items()}
     properties = {
         "$schema": {"type": "string"},

@@ -67,7 +67,7 @@ def _faces(hull: Hull) -> int:
 
 def _waves(water: Any) -> int:
     sea = water.components if getattr(water, "significant_height", None) is not None else 0
-    return sea + max(np.shape(getattr(water, "wave_amplitude", None))[-1:], default=0)
+    return sea + max(np.shape(getattr(water, "wave_amplitude", 0.0))[-1:], default=0)
 
 
 def _tick_problems(scenario: Any) -> Iterator[Problem]:
