@@ -20,6 +20,7 @@ from vmsim.simulation.failures import Verdict, judge, raise_if_failed, spoil_if_
 from vmsim.simulation.grid import sample_grid
 from vmsim.simulation.integrate import OVER_TIME, History
 from vmsim.simulation.scenario import Scenario, parts_of
+from vmsim.simulation.sizes import check_recorded
 from vmsim.simulation.trajectory import Trajectory
 
 _FEW_PARTS = 20
@@ -107,6 +108,7 @@ def record(
         outputs, warned = outputs | observed, warned | cautions
         for member, held in zip(group.members, history.end.held.members, strict=True):
             events |= member.events(held)
+    check_recorded(outputs)
     verdict = judge(assembly, histories, outputs, warned)
     outputs, events = spoil_if_failed((outputs, events), verdict, scenario)
     return Record(times, outputs, events, sum(h.steps for h in histories)), verdict
