@@ -131,7 +131,7 @@ def test_a_file_that_is_no_mesh(name, text, message, tmp_path):
 
 def test_without_trimesh_the_message_gives_the_install_command(monkeypatch):
     monkeypatch.setitem(sys.modules, "trimesh", None)
-    with pytest.raises(vm.VmsimError, match=r'pip install "vmsim\[mesh\]"'):
+    with pytest.raises(vm.VmsimError, match="pip install trimesh"):
         vm.read_mesh("a.stl")
 
 

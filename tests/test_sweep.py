@@ -260,7 +260,7 @@ def test_a_cluster_that_loses_a_worker_gives_identical_numbers(runs, tmp_path):
 
 def test_a_missing_dask_gives_its_install_command(monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
-    with pytest.raises(vm.VmsimError, match=r'pip install "vmsim\[cluster\]"'):
+    with pytest.raises(vm.VmsimError, match=r'pip install "dask\[distributed\]"'):
         sweep(client=object())
 
 

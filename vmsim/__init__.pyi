@@ -57,6 +57,8 @@ from .environment.perturbations import ThirdBody as ThirdBody
 from .errors import InputError as InputError
 from .errors import SimulationError as SimulationError
 from .errors import VmsimError as VmsimError
+from .files.ccsds import save_aem as save_aem
+from .files.ccsds import save_oem as save_oem
 from .files.checkpoint_file import load_checkpoint as load_checkpoint
 from .files.checkpoint_file import save_checkpoint as save_checkpoint
 from .files.mesh_file import read_mesh as read_mesh
@@ -83,11 +85,16 @@ from .maths.rotations import rotation_matrix as rotation_matrix
 from .maths.rotations import turn_between as turn_between
 from .objects.gauss_markov import GaussMarkov as GaussMarkov
 from .objects.tether import Tether as Tether
+from .report.animation.movie import Animation as Animation
+from .report.animation.movie import animate as animate
 from .report.compare import compare as compare
 from .report.linear_plots import plot_bode as plot_bode
 from .report.linear_plots import plot_nichols as plot_nichols
 from .report.linear_plots import plot_poles as plot_poles
 from .report.plots import plot as plot
+from .report.results import Results as Results
+from .report.results import load_results as load_results
+from .report.results import save_results as save_results
 from .simulation.audit import Audit as Audit
 from .simulation.audit import audit as audit
 from .simulation.checkpoint import Checkpoint as Checkpoint

@@ -8,7 +8,7 @@ from cyclopts import App, Parameter
 from rich.text import Text
 
 import vmsim
-from vmsim.cli import fit_command, linear_command, study_commands
+from vmsim.cli import fit_command, linear_command, result_commands, study_commands
 from vmsim.cli.console import report, working_on
 from vmsim.errors import VmsimError
 
@@ -24,6 +24,9 @@ app.command(study_commands.sweep)
 app.command(study_commands.sensitivity)
 app.command(linear_command.linearize)
 app.command(fit_command.fit)
+app.command(result_commands.plot)
+app.command(result_commands.animate)
+app.command(result_commands.export)
 
 
 @app.command
@@ -41,13 +44,13 @@ def run(file: Path, /, *, out: Path = Path("results"), plots: bool = True) -> No
     """
     import jax
 
-    from vmsim.report.results import save_run
+    from vmsim.report.results import save_results
     from vmsim.report.tables import describe_run
 
     scenario = vmsim.load(file)
     with working_on(file):
         trajectory = jax.device_get(vmsim.simulate(scenario))
-        save_run(trajectory, out, plots)
+        save_results(scenario, trajectory, out, plots=plots)
     report(describe_run(trajectory), out)
 
 

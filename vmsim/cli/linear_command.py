@@ -46,5 +46,5 @@ def linearize(
     with working_on(file):
         model = vmsim.linearize(scenario, time, inputs=input, outputs=output, loop=loop)
         loops = closed_loops(model)
-        save_linear(model, loops, out, plots)
+        save_linear(scenario, model, loops, out, plots)
     report(describe_linear(model, loops), out)

@@ -121,7 +121,7 @@ def sensitivity(
             output or (plan.outputs if plan else None),
             correlations=plan.correlations if plan else None,
         )
-    save_sensitivity(result, out, plots)
+    save_sensitivity(scenario, result, out, plots)
     report(describe_sensitivity(result), out)
 
 

@@ -127,5 +127,5 @@ def _import_trimesh() -> Any:
     try:
         import trimesh
     except ImportError:
-        raise VmsimError('Reading a mesh needs trimesh: pip install "vmsim[mesh]"') from None
+        raise VmsimError("Reading a mesh needs trimesh. Run: pip install trimesh") from None
     return trimesh

@@ -9,8 +9,9 @@ from rich.console import RenderableType
 from rich.text import Text
 
 from vmsim.files.atomic import staged
-from vmsim.report.results import FORMAT, Folder, write_csv, write_json
+from vmsim.report.results import FORMAT, Folder, write_csv, write_json, write_scenario
 from vmsim.report.tables import table
+from vmsim.simulation.scenario import Scenario
 from vmsim.studies.linear.model import LinearModel
 from vmsim.studies.linear.response import Margins
 
@@ -21,7 +22,9 @@ def closed_loops(model: LinearModel) -> list[Margins]:
     return [model.margins(n) for n in model.loops if abs(model.loop_gain(n, probe)).max() > 1e-12]
 
 
-def save_linear(model: LinearModel, loops: Sequence[Margins], folder: Folder, plots: bool) -> None:
+def save_linear(
+    scenario: Scenario, model: LinearModel, loops: Sequence[Margins], folder: Folder, plots: bool
+) -> None:
     names: dict[str, Any] = {
         "states": model.states,
         "inputs": model.inputs,
@@ -33,6 +36,7 @@ def save_linear(model: LinearModel, loops: Sequence[Margins], folder: Folder, pl
     ]
     modes = ((m.frequency, m.damping, m.pole.real, m.pole.imag, m.moves) for m in model.modes())
     with staged(folder) as scratch:
+        write_scenario(scratch, scenario)
         np.savez(
             scratch / "linear.npz",
             format=FORMAT,

@@ -15,7 +15,7 @@ from vmsim.errors import InputError, Problem
 from vmsim.report.panels import Panel, difference_panels, history_panels
 from vmsim.report.shapes import shape_figures
 from vmsim.report.style import COLORS, ShownFigure, styled
-from vmsim.simulation.trajectory import Trajectory
+from vmsim.simulation.trajectory import Trajectory, require_finished
 from vmsim.twin.comparison import Comparison
 
 _DASHES = ("-", "--", ":", "-.")
@@ -34,9 +34,8 @@ def plot(result: Trajectory | Comparison, *, show: bool = False) -> dict[str, Fi
     if isinstance(result, Trajectory) and result.time.ndim == 0:  # One instant has only shapes.
         with styled():
             return shape_figures(jax.tree.map(lambda value: value[None], result))
-    if isinstance(result, Trajectory) and result.time.ndim != 1:
-        reason = "is a batch of runs. Pick one: jax.tree.map(lambda a: a[0], trajectory)."
-        raise InputError(Problem("result", reason))
+    if isinstance(result, Trajectory):
+        require_finished(result)
     if not show:
         return _figures(result, ShownFigure)
     import matplotlib.pyplot as plt  # It picks a window system, which files do not need.

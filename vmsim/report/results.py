@@ -3,56 +3,138 @@
 import csv
 import json
 import os
+import warnings
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 import vmsim
+from vmsim.errors import InputError, Problem
 from vmsim.files.atomic import staged
-from vmsim.simulation.trajectory import Trajectory
+from vmsim.files.histories import Histories, read_histories, write_histories
+from vmsim.files.scenario_file import from_toml, to_toml
+from vmsim.files.types import Types
+from vmsim.simulation.scenario import Scenario
+from vmsim.simulation.simulate import check_ready
+from vmsim.simulation.status import Status
+from vmsim.simulation.trajectory import Trajectory, until_the_end
 from vmsim.twin.comparison import Comparison
+from vmsim.views import View, Viewable
 
 FORMAT = 1
+HISTORIES = "histories.npz"
 Folder = str | os.PathLike[str]
 
 
-def save_run(trajectory: Trajectory, folder: Folder, plots: bool) -> None:
-    ended = int(np.argmax(trajectory.time)) + 1  # After a stop the samples only repeat.
-    columns = {name: column[:ended] for name, column in trajectory.columns().items()}
+@dataclass(frozen=True, repr=False)
+class Results(Viewable):
+    """A saved run or comparison. Its scenario is built when asked for, so plots need no `types`."""
+
+    _path: Path
+    _histories: Histories
+    _types: Types | None
+
+    @property
+    def trajectory(self) -> Trajectory:
+        return self._histories.runs["vmsim"]
+
+    @property
+    def scenario(self) -> Scenario:
+        if self._histories.scenario is None:
+            reason = "was saved without its scenario, which no file could hold. Build it in Python."
+            raise InputError(Problem(str(self._path), reason))
+        try:
+            return from_toml(self._histories.scenario, self._types, self._path.parent)
+        except InputError as error:
+            raise error.within(f"The scenario in {self._path}: ") from None
+
+    @property
+    def comparison(self) -> Comparison | None:
+        """None for a plain run. Its timing is not kept here, but in timing.csv."""
+        runs, _, notes = self._histories
+        if "mjx" not in runs:
+            return None
+        sides = runs["vmsim"], runs["mjx"], runs.get("matched")
+        return Comparison(self.scenario, *sides, notes["mjcf"], summary=notes["summary"])
+
+    def _view(self) -> View:
+        return self.trajectory._view()._replace(title=f"Results in {self._path}")
+
+
+def save_results(
+    scenario: Scenario,
+    trajectory: Trajectory,
+    folder: Folder,
+    *,
+    plots: bool = False,
+    types: Types | None = None,
+) -> None:
+    """Write a run's folder as `vmsim run` does. `types` names your own classes, as for `save`."""
+    check_ready(scenario)
+    columns = until_the_end(trajectory).columns()
+    finished = trajectory.status == Status.OK
     description = {
+        "status": Status(int(trajectory.status)).name,
         "steps": int(trajectory.steps),
         "events": events_that_happened(trajectory),
         "units": {name: trajectory.unit(name) for name in trajectory},
     }
     with staged(folder) as scratch:
+        text = write_scenario(scratch, scenario, types)
+        write_histories(scratch / HISTORIES, Histories({"vmsim": trajectory}, text, {}))
         rows = zip(*(column.tolist() for column in columns.values()), strict=True)
-        write_csv(scratch / "trajectory.csv", columns, rows)
+        write_csv(scratch / "trajectory.csv", columns, rows if finished else ())
         write_json(scratch / "run.json", description)
-        if plots:
-            _write_plots(scratch, trajectory)
+        if plots and finished:
+            write_plots(scratch, trajectory)
+
+
+def load_results(folder: Folder, *, types: Types | None = None) -> Results:
+    """What `save_results`, `vmsim run` or a comparison wrote: the folder, or its histories.npz."""
+    if not isinstance(folder, str | os.PathLike):
+        raise InputError(Problem("folder", f"is a {type(folder).__name__}. Give a folder's name."))
+    path = Path(folder).expanduser()
+    if path.suffix != ".npz" and not os.path.lexists(path := path / HISTORIES):
+        reason = f"is not a folder with a {HISTORIES}. Give one that vmsim run or compare wrote."
+        raise InputError(Problem(str(folder), reason))
+    return Results(path, read_histories(path), types)
 
 
 def save_comparison(comparison: Comparison, folder: Folder, plots: bool) -> None:
-    runs = {"vmsim": comparison.vmsim, "mjx": comparison.mjx, "matched": comparison.matched}
-    histories: dict[str, Any] = {
-        f"{side}/{name}": run[name] for side, run in runs.items() if run is not None for name in run
-    }
+    sides = {"vmsim": comparison.vmsim, "mjx": comparison.mjx, "matched": comparison.matched}
+    runs = {side: run for side, run in sides.items() if run is not None}
+    notes = {"summary": comparison.summary, "mjcf": comparison.mjcf}
     with staged(folder) as scratch:
+        text = write_scenario(scratch, comparison.scenario)
+        write_histories(scratch / HISTORIES, Histories(runs, text, notes))
         write_json(scratch / "summary.json", comparison.summary)
-        np.savez_compressed(scratch / "histories.npz", format=FORMAT, **histories)
         (scratch / "twin.xml").write_text(comparison.mjcf, encoding="utf-8")
         if timing := comparison.timing:
             header = ("simulator", "median_s", "fastest_s", "slowest_s", "warm_up_s")
             rows = ((n, t.median, min(t.runs), max(t.runs), t.warm_up) for n, t in timing.items())
             write_csv(scratch / "timing.csv", header, rows)
         if plots:
-            _write_plots(scratch, comparison)
+            write_plots(scratch, comparison)
 
 
 def events_that_happened(trajectory: Trajectory) -> dict[str, float]:
     return {name: float(time) for name, time in trajectory.events.items() if np.isfinite(time)}
+
+
+def write_scenario(folder: Path, scenario: Scenario, types: Types | None = None) -> str | None:
+    """Its text, if a file can hold it. A function in a scenario is no reason to lose a run."""
+    try:
+        text = to_toml(scenario, types)
+    except InputError as error:
+        warnings.warn(f"The results are saved without their scenario: {error}", stacklevel=3)
+        text = None
+    # An earlier run's scenario must not pass for this one's.
+    shown = text or "# This run's scenario had parts that no file can hold.\n"
+    (folder / "simulated.toml").write_text(shown, encoding="utf-8")
+    return text
 
 
 def write_csv(path: Path, header: Iterable[str], rows: Iterable[Iterable[Any]]) -> None:
@@ -68,7 +150,7 @@ def write_json(path: Path, data: Mapping[str, Any]) -> None:
     path.write_text(text + "\n", encoding="utf-8")
 
 
-def _write_plots(folder: Path, result: Trajectory | Comparison) -> None:
+def write_plots(folder: Path, result: Trajectory | Comparison) -> None:
     from vmsim.report.plots import plot  # Matplotlib takes half a second to import.
 
     for name, figure in plot(result).items():

@@ -10,11 +10,15 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from vmsim.errors import InputError, Problem
 from vmsim.files.atomic import staged
+from vmsim.files.histories import require_format
 from vmsim.parameters.entries import entry_paths
-from vmsim.report.results import Folder, write_csv
+from vmsim.report.results import Folder, write_csv, write_scenario
+from vmsim.simulation.labels import FORMAT
+from vmsim.simulation.scenario import Scenario
 from vmsim.studies.datasets import at_time, pick
-from vmsim.studies.results import input_names, output_names
+from vmsim.studies.results import input_names, output_names, require_sweep
 from vmsim.studies.sensitivity import Sensitivity
 
 _MOST_PLOTTED = 24
@@ -34,18 +38,36 @@ def save_sweep(runs: xr.Dataset, folder: Folder, plots: bool) -> None:
     inputs, outputs = list(input_names(runs).values()), output_names(runs)
     columns = final_columns(runs, ["run", *inputs, *outputs, "status", "reason"], "run")
     with staged(folder) as scratch:
-        _write_netcdf(scratch / "sweep.nc", runs)
+        write_netcdf(scratch / "sweep.nc", runs)
         write_csv(scratch / "sweep.csv", columns, finite_rows(columns))
-        if plots and (runs["status"] == 0).any():
-            from vmsim.report.study_plots import plot_bands, plot_histogram
-
-            for name, label in _plotted(runs, outputs, "run"):
-                _save(plot_histogram(runs, label), scratch, f"histogram_{label}")
-                if "time" in runs[name].dims:
-                    _save(plot_bands(runs, label), scratch, f"bands_{label}")
+        if plots:
+            write_sweep_plots(scratch, runs)
 
 
-def save_sensitivity(result: Sensitivity, folder: Folder, plots: bool) -> None:
+def load_sweep(path: Path) -> xr.Dataset:
+    try:
+        runs = xr.load_dataset(path, engine="h5netcdf", decode_timedelta=False)
+        version = runs.attrs["format"]
+        require_sweep(runs)
+    except (OSError, ValueError, KeyError, RuntimeError):
+        reason = "is damaged, or is not a sweep's result. Restore it, or run the sweep again."
+        raise InputError(Problem(str(path), reason)) from None
+    require_format(path, np.asarray(version).tolist(), FORMAT)
+    return runs
+
+
+def write_sweep_plots(folder: Path, runs: xr.Dataset) -> None:
+    from vmsim.report.study_plots import plot_bands, plot_histogram
+
+    if not (runs["status"] == 0).any():
+        return
+    for name, label in _plotted(runs, output_names(runs), "run"):
+        _save(plot_histogram(runs, label), folder, f"histogram_{label}")
+        if "time" in runs[name].dims:
+            _save(plot_bands(runs, label), folder, f"bands_{label}")
+
+
+def save_sensitivity(scenario: Scenario, result: Sensitivity, folder: Folder, plots: bool) -> None:
     jacobian, outputs = result.jacobian, [str(name) for name in result.values]
     about = [
         name
@@ -54,7 +76,8 @@ def save_sensitivity(result: Sensitivity, folder: Folder, plots: bool) -> None:
     ]
     columns = final_columns(jacobian, [*about, *outputs], "parameter")
     with staged(folder) as scratch:
-        _write_netcdf(scratch / "sensitivity.nc", result.to_dataset())
+        write_scenario(scratch, scenario)
+        write_netcdf(scratch / "sensitivity.nc", result.to_dataset())
         write_csv(scratch / "sensitivity.csv", columns, finite_rows(columns))
         if plots:
             from vmsim.report.study_plots import plot_tornado
@@ -81,7 +104,7 @@ def finite_rows(columns: dict[str, np.ndarray]) -> Iterator[list[Any]]:
         yield ["" if isinstance(cell, float) and not np.isfinite(cell) else cell for cell in row]
 
 
-def _write_netcdf(path: Path, dataset: xr.Dataset) -> None:
+def write_netcdf(path: Path, dataset: xr.Dataset) -> None:
     # HDF5 can crash the process on a full disk, so Python does the writing.
     image = io.BytesIO()
     dataset.to_netcdf(image, engine="h5netcdf")  # pyright: ignore[reportCallIssue, reportArgumentType]

@@ -2,7 +2,7 @@
 
 from collections import OrderedDict
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import equinox as eqx
 import jax
@@ -11,8 +11,14 @@ from jax import Array
 
 from vmsim.dynamics.records import Output
 from vmsim.errors import InputError, Problem, suggest
+from vmsim.maths.tracing import is_traced
 from vmsim.parameters.entries import component_names
+from vmsim.simulation.status import Status
 from vmsim.views import View, Viewable, brief
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import xarray as xr
 
 
 class UnknownOutputError(InputError, KeyError):
@@ -95,8 +101,33 @@ class Trajectory(Viewable, eqx.Module):
                 columns[f"{name}.{suffix}" if index else name] = values[(..., *index)]
         return columns
 
-    def at_sample(self, index: int) -> "Trajectory":
-        """The outputs at one sample, with no axis for time."""
+    def to_pandas(self) -> "pd.DataFrame":
+        """The table of trajectory.csv, indexed by time. `attrs["units"]` has each column's unit."""
+        import pandas as pd  # A run starts faster without it.
+
+        columns = until_the_end(self).columns()
+        table = pd.DataFrame(columns).set_index("time")
+        table.attrs = {"units": {name: self.unit(name) for name in columns}}
+        return table
+
+    def to_xarray(self) -> "xr.Dataset":
+        """The outputs and the events, with the dimensions and the `units` of a sweep's run."""
+        import xarray as xr
+
+        from vmsim.simulation.labels import dimensions, labelled, stamp, variable
+
+        run = until_the_end(self)
+        data = {
+            name: variable(("time", *dimensions(name, v.shape[1:])), v, run.unit(name))
+            for name, v in run.items()
+            if name != "time"
+        }
+        data |= {name: variable((), time, "s") for name, time in run.events.items()}
+        about = stamp(status=Status(int(run.status)).name, steps=int(run.steps))
+        return labelled(xr.Dataset(data, attrs=about), np.asarray(run.time))
+
+    def at_sample(self, index: Any) -> "Trajectory":
+        """The outputs at one sample, with no axis for time; or at an array of samples."""
         outputs = jax.tree.map(lambda rows: rows[index], self._outputs)
         return Trajectory(outputs, self.events, self._status, self._steps)
 
@@ -120,3 +151,33 @@ class Trajectory(Viewable, eqx.Module):
             return self._outputs[whole], self._components(whole)[suffix]
         reason = f"is not an output. {suggest(name, self._outputs, 'Outputs')}"
         raise UnknownOutputError(Problem(f'"{name}"', reason))
+
+
+def require_one_run(trajectory: Any) -> None:
+    if not isinstance(trajectory, Trajectory):
+        reason = f"is a {type(trajectory).__name__}. Give what vmsim.simulate returns."
+    elif is_traced(trajectory):
+        reason = "is traced, and so has no numbers yet. Return it from jit, vmap or grad first."
+    elif np.ndim(trajectory.time) == 0:
+        reason = "is one instant. Give a whole run."
+    elif np.ndim(trajectory.time) > 1:
+        reason = "is a batch of runs. Pick one: jax.tree.map(lambda a: a[0], trajectory)."
+    else:
+        return
+    raise InputError(Problem("The trajectory", reason))
+
+
+def require_finished(trajectory: Any) -> None:
+    require_one_run(trajectory)
+    if (status := Status(int(trajectory.status))) != Status.OK:
+        reason = f"is of a run that failed, as {status.name}. Simulate it outside jit to see why."
+        raise InputError(Problem("The trajectory", reason))
+
+
+def until_the_end(trajectory: Trajectory) -> Trajectory:
+    """One run as NumPy arrays, without the samples after a stop, which only repeat."""
+    require_one_run(trajectory)
+    run = jax.device_get(trajectory)
+    ended = int(np.argmax(run.time)) + 1 if run.status == Status.OK else None
+    outputs = jax.tree.map(lambda rows: rows[:ended], run._outputs)
+    return Trajectory(outputs, run.events, run._status, run._steps, run._others)

@@ -9,9 +9,9 @@ import psutil
 import xarray as xr
 
 from vmsim.errors import InputError, Problem
+from vmsim.simulation.labels import dimensions, labelled, stamp, variable
 from vmsim.simulation.status import Status
 from vmsim.studies.batch import Chunk, Inputs, count_runs
-from vmsim.studies.datasets import dimensions, labelled, stamp, variable
 from vmsim.studies.selection import Kept
 
 

@@ -17,9 +17,10 @@ from vmsim.errors import InputError, Problem
 from vmsim.parameters.entries import entry_paths
 from vmsim.parameters.specs import Choice, read_argument
 from vmsim.simulation.failures import raise_if_failed
+from vmsim.simulation.labels import labelled, stamp, variable
 from vmsim.simulation.scenario import Scenario
 from vmsim.simulation.simulate import shapes_of
-from vmsim.studies.datasets import at_time, labelled, pick, require_single, stamp, variable
+from vmsim.studies.datasets import at_time, pick, require_single
 from vmsim.studies.jacobians import cheaper_mode, differentiate
 from vmsim.studies.laws import AbstractLaw, Target, entry_sources
 from vmsim.studies.sampling import Correlations, correlation_matrix, require_laws

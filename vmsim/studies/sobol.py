@@ -8,8 +8,8 @@ import xarray as xr
 from scipy import stats
 
 from vmsim.errors import InputError, Problem, SimulationError, suggest
+from vmsim.simulation.labels import stamp
 from vmsim.simulation.scenario import Scenario
-from vmsim.studies.datasets import stamp
 from vmsim.studies.sampling import Draws, require_laws, uniform_numbers
 from vmsim.studies.selection import Outputs
 from vmsim.studies.sweep import sweep

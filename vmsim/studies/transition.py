@@ -11,9 +11,9 @@ from jax.flatten_util import ravel_pytree
 from vmsim.simulation.assembly import assemble, tick_period
 from vmsim.simulation.failures import Verdict, judge, raise_if_failed
 from vmsim.simulation.grid import sample_grid
+from vmsim.simulation.labels import variable
 from vmsim.simulation.scenario import Scenario
 from vmsim.studies.coordinates import embed, labels, project
-from vmsim.studies.datasets import variable
 from vmsim.studies.targets import check_plain
 
 

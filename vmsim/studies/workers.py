@@ -76,7 +76,7 @@ def import_distributed() -> Any:
     try:
         import distributed
     except ImportError:
-        raise VmsimError('A cluster needs dask: pip install "vmsim[cluster]"') from None
+        raise VmsimError('A cluster needs dask. Run: pip install "dask[distributed]"') from None
     return distributed
 
 

@@ -12,10 +12,10 @@ from jax import Array
 from vmsim.errors import InputError, Problem
 from vmsim.parameters.specs import Choice, read_argument
 from vmsim.simulation.failures import warnings_of
+from vmsim.simulation.labels import variable
 from vmsim.simulation.scenario import Scenario
 from vmsim.simulation.simulate import shapes_of
 from vmsim.simulation.trajectory import Trajectory
-from vmsim.studies.datasets import variable
 from vmsim.studies.fitting.data import Columns, Measurements, match, place_of, read_columns
 from vmsim.studies.fitting.noise import LOSSES, read_noise
 from vmsim.studies.fitting.priors import Priors

@@ -10,7 +10,7 @@ from scipy import signal
 
 from vmsim.errors import InputError, Problem, VmsimError, suggest
 from vmsim.parameters.specs import Number, read_argument
-from vmsim.studies.datasets import variable
+from vmsim.simulation.labels import variable
 from vmsim.studies.linear.blocks import Blocks, close, sampled
 from vmsim.studies.linear.modes import Modes, find_modes
 from vmsim.studies.linear.response import Loop, Margins, frequency_grid, transfer

@@ -1,0 +1,142 @@
+"""The commands `plot`, `animate` and `export`, which work on saved results."""
+
+import os
+from pathlib import Path
+from typing import Literal
+
+from rich.text import Text
+
+import vmsim
+from vmsim.cli.console import report, working_on
+
+
+def plot(folder: Path, /, *, out: Path | None = None) -> None:
+    """Redraw the plots of a saved run, comparison or sweep, without simulating.
+
+    Parameters
+    ----------
+    folder
+        The results, or a sweep's store.
+    out
+        The folder for the plots; that of the results if left out.
+    """
+    from vmsim.report.saved import redraw
+
+    count = redraw(folder, out or folder)
+    report([Text(f"Plots drawn: {count}")], out or folder)
+
+
+def animate(
+    source: Path,
+    /,
+    *,
+    out: Path = Path("vehicle.gif"),
+    start: str | None = None,
+    end: str | None = None,
+    frames: int = 240,
+    fps: float = 20.0,
+    azimuth: str | None = None,
+    elevation: str | None = None,
+    zoom: float = 1.0,
+    magnify: bool = True,
+) -> None:
+    """Draw the vehicle in motion, with its slosh, plumes, flexible parts and loads.
+
+    Parameters
+    ----------
+    source
+        A scenario file, or the folder of a saved run.
+    out
+        A .gif, an .html page with a slider, or an .mp4 if ffmpeg is installed.
+    start
+        In seconds, or with a unit, as in "5 min".
+    end
+        In the same way.
+    frames
+        At most this many. Each is one of the run's samples.
+    fps
+        Frames per second.
+    azimuth
+        The camera's place around the vertical, as in "30 deg".
+    elevation
+        Its height above the level, in the same way.
+    zoom
+        Above 1 it closes in on the hub.
+    magnify
+        Whether to enlarge slosh and bending that would be too small to see.
+    """
+    from vmsim.report.animation.writers import check_target
+
+    check_target(out)
+    saved = os.path.isdir(source) or source.suffix == ".npz"  # noqa: PTH112
+    given = vmsim.load_results(source) if saved else vmsim.load(source)
+    with working_on(source):
+        animation = vmsim.animate(
+            given,
+            start=start,
+            end=end,
+            frames=frames,
+            fps=fps,
+            azimuth=azimuth,
+            elevation=elevation,
+            zoom=zoom,
+            magnify=magnify,
+        )
+    animation.save(out)
+    report([Text(f"Wrote {out}: {animation!r}")])
+
+
+def export(
+    folder: Path,
+    file: Path,
+    /,
+    *,
+    epoch: str | None = None,
+    center: str | None = None,
+    frame: str | None = None,
+    name: str | None = None,
+    object_id: str | None = None,
+    time_system: str | None = None,
+    point: Literal["com", "hub"] | None = None,
+    vehicle: str | None = None,
+) -> None:
+    """Write a saved run as a CCSDS orbit or attitude message, or as netCDF.
+
+    Parameters
+    ----------
+    folder
+        The results of a run.
+    file
+        The new file. Its suffix is the format: .oem, .aem or .nc.
+    epoch
+        The date of time zero, such as 2030-01-01T12:00:00. A message needs it.
+    center
+        The body at the origin; for an orbit, the one with the scenario's mu if left out.
+    frame
+        What the inertial axes stand for; EME2000 if left out.
+    name
+        Of the spacecraft.
+    object_id
+        Its international designator, such as 2030-001A.
+    time_system
+        UTC, TAI, TT, GPS or TDB; UTC if left out.
+    point
+        Whose orbit: that of the center of mass if left out, or of the hub's origin.
+    vehicle
+        One of the scenario's objects, in place of its own vehicle.
+    """
+    from vmsim.report.saved import export
+
+    export(
+        vmsim.load_results(folder),
+        file,
+        epoch=epoch,
+        center=center,
+        frame=frame,
+        name=name,
+        object_id=object_id,
+        time_system=time_system,
+        point=point,
+        vehicle=vehicle,
+    )
+    report([Text(f"Wrote {file}")])

@@ -1,0 +1,115 @@
+"""Whole runs in one NumPy archive, with the scenario that made them.
+
+One file cannot be a mix of two saves, a zip file checks its own sums, and NumPy is imported anyway.
+"""
+
+import json
+import zipfile
+import zlib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import psutil
+
+import vmsim
+from vmsim.dynamics.records import Output
+from vmsim.errors import InputError, Problem, show
+from vmsim.simulation.status import Status
+from vmsim.simulation.trajectory import Trajectory
+
+FORMAT = 1
+_DAMAGE = (
+    *(OSError, EOFError, MemoryError, RuntimeError, zipfile.BadZipFile, zlib.error),
+    *(ValueError, LookupError, TypeError, AttributeError, OverflowError),
+)
+
+
+class Histories(NamedTuple):
+    runs: Mapping[str, Trajectory]
+    """By simulator: "vmsim", and in a comparison "mjx" and perhaps "matched"."""
+    scenario: str | None
+    """As TOML."""
+    notes: Mapping[str, Any]
+    """A comparison's "summary" and "mjcf"."""
+
+
+def write_histories(path: Path, histories: Histories) -> None:
+    arrays: dict[str, Any] = {}
+    about = {"vmsim_version": vmsim.__version__, **histories._asdict(), "runs": {}}
+    for side, run in histories.runs.items():
+        arrays |= {f"{side}/{name}": values for name, values in run.items()}
+        arrays[f"events/{side}"] = np.array(list(run.events.values()), float)  # JSON has no inf.
+        about["runs"][side] = {
+            "units": {name: run.unit(name) for name in run},
+            "events": list(run.events),
+            "status": int(run.status),
+            "steps": int(run.steps),
+            "others": run._others,
+        }
+    np.savez(path, format=FORMAT, about=np.bytes_(json.dumps(about).encode()), **arrays)
+
+
+def read_histories(path: Path) -> Histories:
+    try:
+        file = path.open("rb")
+    except OSError as error:
+        reason = f"cannot be read: {error.strerror}. Check the path."
+        raise InputError(Problem(str(path), reason)) from None
+    try:
+        with file, np.lib.npyio.NpzFile(file, allow_pickle=False) as arrays:
+            _check_whole(path, arrays.zip)
+            require_format(path, arrays["format"].item(), FORMAT)
+            about = json.loads(arrays["about"].item())
+            runs = {side: _run(arrays, side, run) for side, run in about["runs"].items()}
+            histories = Histories(runs, about["scenario"], about["notes"])
+            _check_parts(histories)
+            return histories
+    except InputError:
+        raise
+    except _DAMAGE as error:
+        cause = str(error.args[0] if error.args else type(error).__name__)[:100]
+        reason = (
+            f"is damaged, or is not a result of vmsim ({cause}). Restore it, or run the "
+            "simulated.toml beside it again."
+        )
+        raise InputError(Problem(str(path), reason)) from None
+
+
+def require_format(path: Path, version: Any, known: int) -> None:
+    if version != known:
+        reason = f"has format {show(version)}, and this vmsim reads format {known}. Upgrade vmsim."
+        raise InputError(Problem(str(path), reason))
+
+
+def _check_whole(path: Path, archive: Any) -> None:
+    size, free = sum(i.file_size for i in archive.infolist()), psutil.virtual_memory().available
+    if size > free:
+        reason = f"would take {size / 1e9:.3g} GB, and {free / 1e9:.3g} GB are free. Free some."
+        raise InputError(Problem(str(path), reason))
+    # NumPy trusts an array's header before it has read as far as the sum.
+    if (name := archive.testzip()) is not None:
+        raise ValueError(f"{name} fails its checksum")
+
+
+def _run(arrays: Any, side: str, about: Mapping[str, Any]) -> Trajectory:
+    outputs = {n: Output(arrays[f"{side}/{n}"], str(u)) for n, u in about["units"].items()}
+    times = outputs["time"].value
+    for name, output in outputs.items():
+        if (
+            output.value.dtype.kind != "f"
+            or output.value.shape[:1] != times.shape
+            or not len(times)
+        ):
+            raise ValueError(f"{name} does not have numbers for each sample")
+    events = dict(zip(about["events"], arrays[f"events/{side}"].astype(float), strict=True))
+    status, steps = np.float64(Status(about["status"])), np.float64(int(about["steps"]))
+    return Trajectory(outputs, events, status, steps, tuple(about["others"]))
+
+
+def _check_parts(histories: Histories) -> None:
+    runs, scenario, notes = histories
+    lacks_notes = "mjx" in runs and not {"summary", "mjcf"} <= notes.keys()
+    if "vmsim" not in runs or not isinstance(scenario, str | None) or lacks_notes:
+        raise ValueError("a part is missing")

@@ -1,0 +1,205 @@
+"""From a scenario to its animation."""
+
+import functools
+import math
+import os
+import warnings
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
+from PIL import Image
+
+from vmsim.errors import InputError, Problem
+from vmsim.parameters.specs import Setting, read_argument
+from vmsim.report.animation import writers
+from vmsim.report.animation.camera import ROOM, Camera, aim, vertical
+from vmsim.report.animation.cast import cast_of
+from vmsim.report.animation.magnify import magnified, unmagnified
+from vmsim.report.animation.page import page
+from vmsim.report.animation.painter import paint
+from vmsim.report.animation.poses import Rerun
+from vmsim.report.animation.scenery import ground_of, water_of
+from vmsim.report.animation.sketch import Sketch
+from vmsim.report.animation.solids import Item, Line, Note
+from vmsim.report.results import Results
+from vmsim.simulation.scenario import Scenario
+from vmsim.simulation.simulate import check_ready
+from vmsim.simulation.trajectory import Trajectory
+
+MOST_FRAMES = 2000
+_FASTEST = 50  # Browsers slow down a GIF whose frames are shorter.
+
+
+class Animation:
+    """What `animate` returns. A notebook plays it."""
+
+    def __init__(
+        self, scenario: Scenario, sketch: Sketch, camera: Camera, factors: Any, fps: float
+    ) -> None:
+        self._sketch, self._camera, self._factors = sketch, camera, factors
+        self._surfaces, self._up = (ground_of(scenario), water_of(scenario)), vertical(scenario)
+        self.times: np.ndarray = np.asarray(sketch.outputs.time)
+        """Of the frames."""
+        self._film = writers.Film(self._image, len(self.times), fps)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a .gif, an .html page with a slider, or an .mp4, which needs ffmpeg."""
+        writers.write(self._film, Path(path).expanduser())
+
+    def figure(self, time: Any) -> Figure:
+        """The frame nearest to a time, as a Matplotlib figure."""
+        time = read_argument("time", time, Setting(unit="s"))
+        return self._figure(int(np.abs(self.times - time).argmin()), progress=0.0)
+
+    def __repr__(self) -> str:
+        first, last, (_, count, fps) = self.times[0], self.times[-1], self._film
+        pace = (last - first) * fps / (count - 1)
+        return f"{count} frames from {first:g} s to {last:g} s, at {pace:.3g} times real speed"
+
+    def _repr_html_(self) -> str:
+        return f'<img src="{self._address}" alt="{self!r}">'
+
+    @functools.cached_property
+    def _address(self) -> str:
+        """A GIF plays where scripts may not, as in a notebook that is not yet trusted."""
+        return writers.data_address("gif", writers.gif(self._film))
+
+    def _image(self, frame: int) -> Image.Image:
+        progress = (self.times[frame] - self.times[0]) / np.ptp(self.times)
+        canvas = FigureCanvasAgg(self._figure(frame, progress))
+        canvas.draw()
+        return Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
+
+    def _figure(self, frame: int, progress: float) -> Figure:
+        camera, times = self._camera, self.times
+        reach = 0.95 * ROOM[0] / camera.scale
+        patches = (
+            s and s.patch(times[frame], camera.targets[frame], reach) for s in self._surfaces
+        )
+        items = [*self._readings(frame), *self._sketch.items(frame)]
+        polygons = paint(items, functools.partial(camera.project, frame=frame), *patches)
+        notes = [item for item in items if isinstance(item, Note)]
+        digits = max(0, -math.floor(math.log10(np.ptp(times) / (len(times) - 1) * 1.001)))
+        return page(polygons, notes, camera, f"{times[frame]:,.{digits}f} s", progress)
+
+    def _readings(self, frame: int) -> list[Item]:
+        """Those of the first vehicle, and what stands for its motion while the camera follows."""
+        hub, outputs = self._sketch.hubs[0], self._sketch.outputs
+        items: list[Item] = [
+            Note(f"{kind} drawn", f"\N{MULTIPLICATION SIGN} {factor:g}")
+            for kind, factor in self._factors.items()
+        ]
+        speed, rate = (np.linalg.norm(outputs[f"{hub}.{k}"][frame]) for k in ("velocity", "omega"))
+        items += [
+            Note("Speed", f"{speed:,.2f} m/s"),
+            Note("Rate", f"{np.degrees(rate):,.3f} deg/s"),
+        ]
+        if self._up is not None:
+            path = np.asarray(outputs[f"{hub}.position"])
+            items += [Note("Height", f"{path[frame] @ self._up:z,.2f} m")]
+            items += [Line(path[: frame + 1], "#ffffff", 0.8, 0.35)]
+        return items
+
+
+def animate(
+    source: Scenario | Results,
+    *,
+    start: Any = None,
+    end: Any = None,
+    frames: int = 240,
+    fps: float = 20.0,
+    azimuth: Any = None,
+    elevation: Any = None,
+    zoom: float = 1.0,
+    magnify: bool = True,
+) -> Animation:
+    """Run a scenario, and draw its vehicles with their slosh, plumes, flexible parts and loads.
+
+    Args:
+        source: A scenario, or saved results, whose scenario is then run again.
+        start: The first time to show; by default the run's start. `end` is the last.
+        frames: At most this many. Each is one of the run's samples.
+        fps: Frames per second.
+        azimuth: The camera's place around the vertical; by default toward the broad side.
+        elevation: Its angle above the level.
+        zoom: Above 1 it closes in on the hub.
+        magnify: Whether to enlarge slosh and bending that would be too small to see.
+    """
+    if isinstance(source, Trajectory):
+        reason = "is a Trajectory, which holds no shapes. Give its scenario, or saved results."
+        raise InputError(Problem("source", reason))
+    scenario = source.scenario if isinstance(source, Results) else source
+    check_ready(scenario)
+    if not (cast := cast_of(scenario)):
+        raise InputError(Problem("The scenario", "has no vehicle to draw. Use vmsim.plot."))
+    within = Setting(unit="s", at_least=0, at_most=scenario.run.duration)
+    arguments = {
+        "start": (start or 0.0, within),
+        "end": (scenario.run.duration if end is None else end, within),
+        "frames": (frames, Setting(at_least=2, at_most=MOST_FRAMES, whole=True)),
+        "fps": (fps, Setting(at_least=0.1, at_most=_FASTEST)),
+        "zoom": (zoom, Setting(at_least=1e-3, at_most=1e6)),
+    }
+    start, end, frames, fps, zoom = (read_argument(n, *pair) for n, pair in arguments.items())
+    azimuth, elevation = (
+        _angle("azimuth", azimuth, 2 * np.pi),
+        _angle("elevation", elevation, 1.571),
+    )
+    _samples(scenario.run.times(), start, end, frames)  # To refuse before the run, not after it.
+
+    run = Rerun(scenario)
+    if isinstance(source, Results):
+        _warn_if_different(source.trajectory, run.trajectory)
+    samples, factors = (
+        _samples(np.asarray(run.trajectory.time), start, end, frames),
+        unmagnified(cast),
+    )
+    if magnify:
+        factors = magnified(cast, run.poses(np.r_[0, samples], factors.effectors))
+    poses = run.poses(np.r_[0, samples], factors.effectors)
+    poses = {name: pose.at(np.s_[1:]) for name, pose in poses.items()}
+    sketch = Sketch(scenario, cast, poses, run.trajectory.at_sample(samples))
+    camera = aim(sketch, vertical(scenario), azimuth, elevation, zoom)
+    return Animation(scenario, sketch, camera, factors.kinds, fps)
+
+
+def _angle(name: str, value: Any, most: float) -> float | None:
+    if value is None:
+        return None
+    if abs(angle := read_argument(name, value, Setting(unit="rad"))) > most:
+        reason = 'is too large. A bare number is in radians: write "30 deg".'
+        raise InputError(Problem(name, reason, value))
+    return angle
+
+
+def _samples(times: np.ndarray, start: float, end: float, most: int) -> np.ndarray:
+    """Those nearest to even steps in time. A whole number of samples per step plays smoothly."""
+    slack = 1e-9 * times[-1]
+    inside = np.flatnonzero((times >= start - slack) & (times <= end + slack))
+    if len(inside) < 2:
+        reason = (
+            f"have fewer than two samples between {start:g} s and {end:g} s, in a run that ends at "
+            f"{times[-1]:g} s. Move them apart, or shorten run.sample."
+        )
+        raise InputError(Problem("start and end", reason))
+    stride = math.ceil((len(inside) - 1) / (most - 1))
+    wanted = np.linspace(*times[inside[[0, -1]]], math.ceil((len(inside) - 1) / stride) + 1)
+    return np.interp(wanted, times[inside], inside).round().astype(int)
+
+
+def _warn_if_different(saved: Trajectory, again: Trajectory) -> None:
+    for name in (name for name in again if name.endswith(("hub.position", "hub.attitude"))):
+        ours = np.asarray(again[name])
+        theirs = jax.device_get(saved[name])[: len(ours)] if name in saved else ours[:0]
+        slack = 1e-6 * (np.ptp(ours, axis=0).max() + 1e-3)
+        if theirs.shape != ours.shape or not np.allclose(theirs, ours, 0, slack):
+            warnings.warn(
+                f"The stored scenario no longer gives the saved {name}. The animation shows what "
+                "it gives now.",
+                stacklevel=3,
+            )
+            return

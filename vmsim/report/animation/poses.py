@@ -1,0 +1,159 @@
+"""Where every body is and what pushes on it, which a trajectory does not hold."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from vmsim.coupling.vehicle_member import VehicleMember
+from vmsim.dynamics.effector import AbstractEffector
+from vmsim.dynamics.kinematics import Bodies, plus
+from vmsim.dynamics.model import Held, VehicleState
+from vmsim.dynamics.records import Now, Wrench
+from vmsim.dynamics.snapshot import take_snapshot
+from vmsim.effectors import rod
+from vmsim.effectors.flexible.base import AbstractFlexible
+from vmsim.effectors.slosh import SphericalPendulum
+from vmsim.effectors.sloshing_tank import SloshingTank
+from vmsim.effectors.thruster import Thruster
+from vmsim.maths.vectors import apply, product, transpose, turned, unit
+from vmsim.simulation.assembly import assemble
+from vmsim.simulation.failures import Verdict, raise_if_failed
+from vmsim.simulation.scenario import Scenario
+from vmsim.simulation.simulate import as_trajectory, from_the_start, record
+from vmsim.simulation.trajectory import Trajectory, until_the_end
+
+
+class Placed(NamedTuple):
+    """A part's bodies, each about its center of mass."""
+
+    mass: Any
+    center: Any
+    rotation: Any
+    inertia: Any
+    """In the body's own axes."""
+
+
+class Pose(NamedTuple):
+    """A hub or an effector, in inertial terms. Arrays have a row per frame until `at` picks."""
+
+    origin: Any
+    rotation: Any
+    """Of its parent's frame; for a hub, of its own."""
+    bodies: Placed | None
+    marks: dict[str, Any]
+    """What else some kinds have, in the parent's frame."""
+
+    def at(self, index: Any) -> "Pose":
+        return jax.tree.map(lambda rows: rows[index], self)
+
+    def place(self, points: Any) -> np.ndarray:
+        """Points of the parent's frame, in one frame."""
+        return self.origin + np.asarray(points) @ self.rotation.T
+
+
+class Rerun:
+    """A run that keeps its states."""
+
+    def __init__(self, scenario: Scenario) -> None:
+        results, verdict, self._states = jax.device_get(_integrate(scenario))
+        raise_if_failed(verdict)
+        self.scenario = scenario
+        self.trajectory: Trajectory = until_the_end(as_trajectory(scenario, results, verdict))
+
+    def poses(self, samples: np.ndarray, factors: Mapping[str, float]) -> dict[str, Pose]:
+        """By whole name. Each effector's motion since the start is magnified by its factor."""
+        first, chosen = (jax.tree.map(lambda a, i=i: a[i], self._states) for i in (0, samples))
+        times = np.asarray(self.trajectory.time)[samples]
+        numbers = {name: np.float64(factor) for name, factor in factors.items()}
+        stacks = jax.device_get(_poses(self.scenario, times, first, chosen, numbers))
+        return {
+            name: pose.at(np.s_[:, row])
+            for names, pose in stacks.items()
+            for row, name in enumerate(names)
+        }
+
+
+@eqx.filter_jit
+def _integrate(scenario: Scenario) -> tuple[Any, Verdict, list[Any]]:
+    assembly = assemble(scenario)
+    histories = from_the_start(scenario, assembly)
+    return *record(scenario, assembly, histories), [(h.state, h.held) for h in histories]
+
+
+@eqx.filter_jit
+def _poses(
+    scenario: Scenario, times: Array, first: Any, chosen: Any, factors: Mapping[str, Array]
+) -> dict[tuple[str, ...], Pose]:
+    found = {}
+    groups = assemble(scenario, settling=False).groups
+    for group, (start, _), (state, held) in zip(groups, first, chosen, strict=True):
+        starts = {member.name: own for member, own in zip(group.members, start, strict=True)}
+
+        def of_member(member: Any, *instant: Any, starts: Any = starts) -> Any:
+            if isinstance(member, VehicleMember):
+                return _of_vehicle(member, starts[member.name], factors, *instant)
+            return {}
+
+        for poses in jax.vmap(lambda *at, g=group, f=of_member: g.each(f, *at))(times, state, held):
+            found |= poses
+    return found
+
+
+def _of_vehicle(
+    member: VehicleMember,
+    start: VehicleState,
+    factors: Mapping[str, Array],
+    time: Array,
+    state: VehicleState,
+    held: Held,
+) -> dict[tuple[str, ...], Pose]:
+    names = [tuple(map(member.whole_name, stack.names)) for stack in member.model.stacks]
+
+    def magnified(own: Sequence[str], before: Any, now: Any) -> Any:
+        gain = jnp.array([factors.get(name, 1.0) - 1 for name in own])
+        return now._replace(q=now.q + gain[:, None] * (now.q - before.q))
+
+    shown = state._replace(effectors=tuple(map(magnified, names, start.effectors, state.effectors)))
+    true, seen = (take_snapshot(member.model, time, s, held) for s in (state, shown))
+    hub = _placed(seen.hub, state.position, seen.dcm_NB)
+    poses = {(member.whole_name("hub"),): Pose(state.position[None], seen.dcm_NB[None], hub, {})}
+    for own, real, part in zip(names, true.parts, seen.parts, strict=True):
+        bodies = part.bodies and _placed(part.bodies, state.position, seen.dcm_NB)
+        marks = part.stack.map(_shape_marks, part.now) | real.stack.map(_load_marks, real.now)
+        poses[own] = Pose(part.now.parent.position, part.now.parent.rotation, bodies, marks)
+    return poses
+
+
+def _placed(bodies: Bodies, r_BN_N: Array, dcm_NB: Array) -> Placed:
+    square = (*bodies.mass.shape, 3, 3)
+    dcm_BF = jnp.broadcast_to(np.eye(3) if bodies.dcm_BF is None else bodies.dcm_BF, square)
+    inertia = turned(transpose(dcm_BF), plus(jnp.zeros(square), bodies.central_inertia()))
+    center = r_BN_N + apply(dcm_NB, plus(bodies.r_FB_B, bodies.center_offset()))
+    return Placed(bodies.mass, center, product(dcm_NB, dcm_BF), inertia)
+
+
+def _shape_marks(effector: AbstractEffector, now: Now) -> dict[str, Array]:
+    marks = {}
+    if isinstance(effector, AbstractFlexible):
+        marks["outline"] = effector.position + apply(effector.axes(), effector.outline(now.q))
+    if isinstance(effector, SphericalPendulum | SloshingTank):
+        marks["swing"] = unit(rod.direction(now.q))
+    if isinstance(effector, Thruster):
+        marks["ahead"] = effector.nozzle()[1]
+    if effector.is_tank:
+        tank = now.tanks[0]
+        marks |= {"liquid": tank.mass, "loaded": tank.loaded, "room": tank.room}
+    return marks
+
+
+def _load_marks(effector: AbstractEffector, now: Now) -> dict[str, Array]:
+    wrench = effector.wrench(now)
+    marks = dict(wrench._asdict()) if isinstance(wrench, Wrench) else {}
+    if (field := effector.load_per_mass(now)) is not None:
+        marks["field"] = field
+    return {key: jnp.asarray(value, float) for key, value in marks.items()}
