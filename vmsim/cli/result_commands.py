@@ -2,12 +2,15 @@
 
 import os
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
+from cyclopts import Parameter
 from rich.text import Text
 
 import vmsim
 from vmsim.cli.console import report, working_on
+
+Angle = Annotated[str | None, Parameter(allow_leading_hyphen=True)]
 
 
 def plot(folder: Path, /, *, out: Path | None = None) -> None:
@@ -35,8 +38,8 @@ def animate(
     end: str | None = None,
     frames: int = 240,
     fps: float = 20.0,
-    azimuth: str | None = None,
-    elevation: str | None = None,
+    azimuth: Angle = None,
+    elevation: Angle = None,
     zoom: float = 1.0,
     magnify: bool = True,
 ) -> None:

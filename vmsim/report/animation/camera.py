@@ -48,30 +48,27 @@ def aim(sketch: Sketch, up: Any, azimuth: Any, elevation: Any, zoom: float) -> C
     follows |= up is None and not sketch.cast[sketch.hubs[0]].part.is_held
     carried = path[0] + (along * follows) @ level.T
     frames = np.unique(np.linspace(0, len(path) - 1, _FITTED_FRAMES).round().astype(int))
-    cloud = np.concatenate(
-        [
-            item.points - carried[frame]
-            for frame in frames
-            for item in sketch.items(frame)
-            if not isinstance(item, Note)
-        ]
-    )
+    clouds = [
+        np.concatenate([i.points for i in sketch.items(f) if not isinstance(i, Note)]) - carried[f]
+        for f in frames
+    ]
     if azimuth is None:
-        azimuth = _best_side(cloud @ level[:, :2])
+        azimuth = _best_side([cloud @ level[:, :2] for cloud in clouds])
     elevation = _ELEVATION if elevation is None else elevation
     right = level @ [-np.sin(azimuth), np.cos(azimuth), 0]
     outward = level @ [np.cos(azimuth), np.sin(azimuth), 0]
     toward = np.cos(elevation) * outward + np.sin(elevation) * level[:, 2]
     axes = np.array([right, np.cross(toward, right), toward])
-    seen = cloud @ axes.T
+    seen = np.concatenate(clouds) @ axes.T
     middle = carried + (seen.min(0) + seen.max(0)) / 2 @ axes
     scale = (ROOM / np.maximum(np.ptp(seen[:, :2], axis=0), 1e-3 * sketch.size)).min()
     return Camera(axes, path + (middle - path) / max(zoom, 1.0), float(scale * zoom))
 
 
-def _best_side(points: np.ndarray) -> float:
+def _best_side(clouds: list[np.ndarray]) -> float:
     """The azimuth that shows something long nearly broadside, and anything else from a corner."""
     turns = np.radians(np.arange(-90, 90, 15))
-    widths = np.ptp(points @ np.array([-np.sin(turns), np.cos(turns)]), axis=0)
+    across = np.array([-np.sin(turns), np.cos(turns)])
+    widths = np.sum([np.ptp(cloud @ across, axis=0) for cloud in clouds], axis=0)
     widest = turns[np.argmax(widths > 0.97 * widths.max())]
-    return float(widest + _OFF_BROADSIDE if widths.max() > 2.2 * widths.min() else _CORNER)
+    return float(widest + _OFF_BROADSIDE if widths.max() > 2 * widths.min() else _CORNER)

@@ -59,6 +59,8 @@ class Loads:
         self.peaks = {
             u: max((x.peak() for x in found if x.unit == u), default=0) for u in ("N", "N m")
         }
+        # A torque that the forces would dwarf, even on a short arm, stays a small arrow.
+        self.peaks["N m"] = max(self.peaks["N m"], 0.05 * self.arrow * self.peaks["N"])
         self.thrust = max((x.peak() for x in found if x.ahead is not None), default=0.0)
         self.loads = [
             x for x in found if x.ahead is not None or x.peak() > _ROUNDING * self.peaks[x.unit]

@@ -87,7 +87,7 @@ def _solid(solid: Solid, project: Project, water: Patch | None) -> Iterator[Poly
         if low < 0 < high:
             pieces = [(_SUBMERGED, clipped(face, height)), (_DRY, clipped(face, -height))]
         for layer, piece in pieces:
-            seen = 0.6 * fill + _MURK if layer == _SUBMERGED else fill
+            seen = 0.72 * fill + _MURK if layer == _SUBMERGED else fill
             # An edge in the face's own color closes the hairline between two opaque faces.
             edge = (*color, solid.edge) if solid.edge else (*seen, float(solid.alpha == 1))
             width = 0.7 if solid.edge else 0.4

@@ -180,7 +180,7 @@ class Sketch:
         """A hull lets the other bodies of its vehicle show through."""
         others = (n for n, r in self.cast.items() if r.prefix == self.cast[hull].prefix)
         hidden = (n for n in others if n != hull and n not in self.hubs and self.poses[n].bodies)
-        return 0.45 if any(hidden) else 1.0
+        return 0.6 if any(hidden) else 1.0
 
     def _span(self, hub: str, frame: int) -> float:
         """Of a vehicle, before it is known how large to draw its points."""
