@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-import psutil
 
 import vmsim
 from vmsim.dynamics.records import Output
@@ -84,6 +83,8 @@ def require_format(path: Path, version: Any, known: int) -> None:
 
 
 def _check_whole(path: Path, archive: Any) -> None:
+    import psutil  # A run, which only writes, starts faster without it.
+
     size, free = sum(i.file_size for i in archive.infolist()), psutil.virtual_memory().available
     if size > free:
         reason = f"would take {size / 1e9:.3g} GB, and {free / 1e9:.3g} GB are free. Free some."

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from vmsim.effectors.flexible.base import AbstractFlexible
+from vmsim.effectors.flexible.reeled_cable import ReeledCable
 from vmsim.effectors.slosh import SpringMass
 from vmsim.report.animation.cast import Cast
 from vmsim.report.animation.poses import Pose
@@ -33,9 +34,10 @@ def magnified(cast: Cast, poses: Mapping[str, Pose]) -> Magnified:
     motions: dict[str, dict[str, float]] = {kind: {} for kind in _LARGEST}
     for name, role in cast.items():
         pose, part = poses[name], role.part
-        if isinstance(part, AbstractFlexible):
+        # A reel's coordinates include the length paid out, which must stay true.
+        if isinstance(part, AbstractFlexible) and not isinstance(part, ReeledCable):
             outline = pose.marks["outline"]
-            length = np.linalg.norm(np.ptp(outline[0], axis=0))
+            length = float(np.linalg.norm(np.ptp(outline[0], axis=0)))
             motions["Bending"][name] = _travel(outline) / length if length else np.inf
         elif "swing" in pose.marks:
             motions["Slosh"][name] = _travel(pose.marks["swing"])

@@ -57,8 +57,8 @@ class Animation:
 
     def __repr__(self) -> str:
         first, last, (_, count, fps) = self.times[0], self.times[-1], self._film
-        pace = (last - first) * fps / (count - 1)
-        return f"{count} frames from {first:g} s to {last:g} s, at {pace:.3g} times real speed"
+        pace = float(f"{(last - first) * fps / (count - 1):.3g}")
+        return f"{count} frames from {first:g} s to {last:g} s, at {pace:,g} times real speed"
 
     def _repr_html_(self) -> str:
         return f'<img src="{self._address}" alt="{self!r}">'
@@ -187,7 +187,8 @@ def _samples(times: np.ndarray, start: float, end: float, most: int) -> np.ndarr
         )
         raise InputError(Problem("start and end", reason))
     stride = math.ceil((len(inside) - 1) / (most - 1))
-    wanted = np.linspace(*times[inside[[0, -1]]], math.ceil((len(inside) - 1) / stride) + 1)
+    count = math.ceil((len(inside) - 1) / stride) + 1
+    wanted = np.linspace(times[inside[0]], times[inside[-1]], count)
     return np.interp(wanted, times[inside], inside).round().astype(int)
 
 

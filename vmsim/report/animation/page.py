@@ -24,7 +24,7 @@ def page(
     polygons: Sequence[Polygon], notes: Sequence[Note], camera: Camera, title: str, progress: float
 ) -> Figure:
     with styled():
-        figure = ShownFigure(figsize=SIZE, dpi=DPI, facecolor=BACKGROUND, layout="none")
+        figure = ShownFigure(figsize=SIZE, dpi=DPI, facecolor=BACKGROUND)
         _, corners, fills, edges, widths = zip(*polygons, strict=True)
         picture = PolyCollection(corners, facecolors=fills, edgecolors=edges, linewidths=widths)
         picture.set(joinstyle="round", capstyle="round", snap=False)
@@ -38,7 +38,8 @@ def page(
         _write(figure, _LEFT, 0.42, f"{length:g} m", color=_FAINT)
         for letter, direction in zip("xyz", camera.axes[:2].T, strict=True):
             _stroke(figure, [_TRIAD, _TRIAD + 0.22 * direction], _FAINT, 1.0)
-            _write(figure, *(_TRIAD + 0.31 * direction), letter, color=_FAINT, ha="center")
+            x, y = _TRIAD + 0.31 * direction
+            _write(figure, x, y, letter, color=_FAINT, ha="center")
         _stroke(figure, [(-1, 0.01), (SIZE[0] * progress - 0.03, 0.01)], "#3d78c2", 3.0)
     return figure
 

@@ -87,7 +87,7 @@ def _integrate(scenario: Scenario) -> tuple[Any, Verdict, list[Any]]:
 
 @eqx.filter_jit
 def _poses(
-    scenario: Scenario, times: Array, first: Any, chosen: Any, factors: Mapping[str, Array]
+    scenario: Scenario, times: Any, first: Any, chosen: Any, factors: Mapping[str, Any]
 ) -> dict[tuple[str, ...], Pose]:
     found = {}
     groups = assemble(scenario, settling=False).groups
@@ -121,7 +121,8 @@ def _of_vehicle(
     shown = state._replace(effectors=tuple(map(magnified, names, start.effectors, state.effectors)))
     true, seen = (take_snapshot(member.model, time, s, held) for s in (state, shown))
     hub = _placed(seen.hub, state.position, seen.dcm_NB)
-    poses = {(member.whole_name("hub"),): Pose(state.position[None], seen.dcm_NB[None], hub, {})}
+    poses: dict[tuple[str, ...], Pose] = {}
+    poses[(member.whole_name("hub"),)] = Pose(state.position[None], seen.dcm_NB[None], hub, {})
     for own, real, part in zip(names, true.parts, seen.parts, strict=True):
         bodies = part.bodies and _placed(part.bodies, state.position, seen.dcm_NB)
         marks = part.stack.map(_shape_marks, part.now) | real.stack.map(_load_marks, real.now)

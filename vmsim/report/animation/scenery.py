@@ -76,12 +76,12 @@ def water_of(scenario: Scenario) -> Surface | None:
 
 
 @eqx.filter_jit
-def _ground_level(ground: Ground, up: Array, points: Array) -> Array:
+def _ground_level(ground: Ground, up: Any, points: Any) -> Array:
     distance, normal = ground.with_border().distance(points)
     return -distance / (normal @ up)
 
 
 @eqx.filter_jit
-def _water_level(water: Water, gravity: Any, time: Array, points: Array) -> Array:
+def _water_level(water: Water, gravity: Any, time: Any, points: Any) -> Array:
     waves = water.waves(downward_gravity({"gravity": gravity}))
     return 0 * points[:, 0] if waves is None else waves.at(time, points.T).elevation

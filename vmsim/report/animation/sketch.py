@@ -105,7 +105,8 @@ class Sketch:
             return
         color, root = SLOSH if isinstance(part, AbstractSlosh) else BODY, self._root(name, poses)
         if getattr(part, "tank", None) is None:
-            yield from self._strut(name, poses, pose.bodies.center[0] if root is None else root)
+            near = _nearest(pose, 0, pose.origin)
+            yield from self._strut(name, poses, near if root is None else root)
         if root is not None:
             yield Line(np.array([root, pose.bodies.center[0]]), color, 1.6)
         for mass, center, rotation, inertia in zip(*pose.bodies, strict=True):
@@ -128,6 +129,7 @@ class Sketch:
         yield from self._strut(name, poses, pose.place(part.position))
         if isinstance(part, ModalBody):  # Its nodes come in no order.
             yield from (Line(np.array([p, p]), FLEXIBLE, 3.0) for p in points)
+            yield Blob(points, FLEXIBLE, 0.15, 0.5)
         elif isinstance(part, Plate):  # Out along one side, across the tip, and back.
             yield Line(np.concatenate([points, points[:1]]), FLEXIBLE, 1.4)
             for i in range(len(points) // 2 - 2):
@@ -157,17 +159,12 @@ class Sketch:
     def _root(self, name: str, poses: Poses) -> np.ndarray | None:
         """Where an effector is mounted, if it says so in the usual field. A slide telescopes."""
         part = self.cast[name].part
-        position = None if isinstance(part, SlidingBody) else getattr(part, "position", None)
+        position: Any = None if isinstance(part, SlidingBody) else getattr(part, "position", None)
         return poses[name].place(position) if np.shape(position) == (3,) else None
 
     def _strut(self, name: str, poses: Poses, end: np.ndarray) -> Iterator[Item]:
         """From the nearest point of its parent, so that nothing floats."""
-        parent = poses[self.cast[name].parent]
-        assert parent.bodies is not None
-        mass, center, rotation, inertia = (array[-1] for array in parent.bodies)
-        half, axes = equivalent_box(mass, inertia)
-        axes = rotation @ axes
-        start = center + axes @ np.clip((end - center) @ axes, -half, half)
+        start = _nearest(poses[self.cast[name].parent], -1, end)
         if np.linalg.norm(end - start) > 0.01 * self.size:
             yield Line(np.array([start, end]), STRUT, 2.0)
 
@@ -199,3 +196,12 @@ class Sketch:
                     points.append(center + (CUBE.vertices * half) @ (rotation @ axes).T)
         cloud = np.concatenate(points)
         return 2 * float(np.linalg.norm(cloud - (cloud.min(0) + cloud.max(0)) / 2, axis=1).max())
+
+
+def _nearest(pose: Pose, body: int, point: np.ndarray) -> np.ndarray:
+    """The point of a body's box that is nearest to another."""
+    assert pose.bodies is not None
+    mass, center, rotation, inertia = (array[body] for array in pose.bodies)
+    half, axes = equivalent_box(mass, inertia)
+    axes = rotation @ axes
+    return center + axes @ np.clip((point - center) @ axes, -half, half)

@@ -79,7 +79,12 @@ def gif(film: Film) -> bytes:
     """One palette serves all frames. Their own would flicker."""
     chosen = np.unique(np.linspace(0, film.length - 1, _PALETTE_FRAMES).round().astype(int))
     strip = Image.fromarray(np.concatenate([np.asarray(film.draw(i)) for i in chosen]))
-    palette = strip.quantize(255, Image.Quantize.MAXCOVERAGE)
+    # One method keeps the tints of large areas, and the other the colors of thin arrows.
+    halves = (
+        strip.quantize(127, m) for m in (Image.Quantize.MEDIANCUT, Image.Quantize.MAXCOVERAGE)
+    )
+    palette = Image.new("P", (1, 1))
+    palette.putpalette([value for half in halves for value in (half.getpalette() or [])[: 3 * 127]])
     images = (image.quantize(palette=palette, dither=Image.Dither.NONE) for image in film.images())
     file, duration = io.BytesIO(), 10 * round(100 / film.fps)
     next(images).save(file, "GIF", save_all=True, append_images=images, duration=duration, loop=0)
