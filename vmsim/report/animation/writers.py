@@ -78,7 +78,7 @@ def write(film: Film, path: Path) -> None:
 def gif(film: Film) -> bytes:
     """One palette serves all frames. Their own would flicker."""
     chosen = np.unique(np.linspace(0, film.length - 1, _PALETTE_FRAMES).round().astype(int))
-    strip = Image.fromarray(np.concatenate([np.asarray(film.draw(i)) for i in chosen]))
+    strip = Image.fromarray(np.concatenate([np.asarray(film.draw(i))[::2, ::2] for i in chosen]))
     # One method keeps the tints of large areas, and the other the colors of thin arrows.
     halves = (
         strip.quantize(127, m) for m in (Image.Quantize.MEDIANCUT, Image.Quantize.MAXCOVERAGE)
