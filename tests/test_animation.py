@@ -170,6 +170,9 @@ def test_the_command_takes_a_file_or_its_results(command, tmp_path):
         assert (code, errors) == (0, "")
         assert "3 frames from 0 s to 2 s" in " ".join(output.split())
     assert (tmp_path / "a.gif").read_bytes() == (tmp_path / "b.gif").read_bytes()
+    options = "--out", tmp_path / "c.gif", "--end", "2 s", "--azimuth", "-30 deg"
+    assert command("animate", tmp_path, *options, "--set", "spring.stiffness=1")[::2] == (0, "")
+    assert (tmp_path / "c.gif").read_bytes() != (tmp_path / "b.gif").read_bytes()
     assert "a.avi names no format" in command("animate", tmp_path, "--out", tmp_path / "a.avi")[2]
 
 

@@ -18,12 +18,14 @@ from vehicles import CASES, ROOT, oscillator, rocket
 
 import vmsim as vm
 from vmsim.cli.commands import app
+from vmsim.cli.console import report
 from vmsim.cli.spinner import Phase
 from vmsim.files.atomic import staged
 from vmsim.files.examples import examples
 from vmsim.files.overrides import overridden
 from vmsim.files.scenario_file import from_toml, to_toml
 from vmsim.files.schema import scenario_schema
+from vmsim.report.check_tables import describe_orbits
 
 BURN = (CASES / "burn_orbit.toml").read_text()
 SHIPPED = {name: one.path for name, one in examples().items() if not one.is_script}
@@ -196,6 +198,7 @@ def test_check_prints_the_mass_properties_and_the_frequency(command, tmp_path):
         (["engine.burns[0,1]=2 min"], "engine.burns[0,1]", 120),
         (["run.rtol=1e-6", "run.step=null", "run.solver=dopri8"], "run.rtol", 1e-6),
         (["hub.fixed=true"], "hub.fixed", True),
+        (["hub.fixed=True"], "hub.fixed", True),
         (["engine.curve=a.csv", "engine.thrust=0"], "engine.curve", [[0, 5], [1, 0]]),
     ],
 )
@@ -206,7 +209,8 @@ def test_set_takes_values_as_they_are_typed(changes, path, expected, tmp_path, m
 
 
 @pytest.mark.parametrize(
-    "name", ["run", "check", "audit", "compare", "linearize", "sweep", "sensitivity", "fit"]
+    "name",
+    ["run", "check", "animate", "audit", "compare", "linearize", "sweep", "sensitivity", "fit"],
 )
 def test_every_command_reports_all_faulty_settings(name, command):
     others = {"sweep": ["study.toml"], "fit": ["data.csv", "--parameter", "hub.mass"]}.get(name, [])
@@ -225,6 +229,20 @@ def test_compare_sets_values_of_the_reference_burn(command, monkeypatch):
     monkeypatch.setattr(vm, "compare", stop)
     _, _, errors = command("compare", "--deep-space", "--duration", "5", "--set", "hub.mass=2 t")
     assert errors == "2000.0 5.0 None\n"
+
+
+@pytest.mark.parametrize(
+    ("gravity", "size", "shown"),
+    [
+        ({"body": "earth"}, {"altitude": 500}, "Periapsis altitude (km) 0.5 "),
+        ({"mu": 4e14}, {"semi_major_axis": 8e6}, "Periapsis radius (km) 7200 "),
+    ],
+)
+def test_check_shows_an_orbit_in_kilometers_and_degrees(gravity, size, shown, capsys):
+    orbit = vm.Orbit(**size, eccentricity=0.1, inclination=np.pi / 4)
+    report(describe_orbits(rocket().replace(gravity=vm.PointGravity(**gravity), orbit=orbit)))
+    words = " ".join(capsys.readouterr().out.split())
+    assert words == f"The orbit {shown}Eccentricity 0.1 Inclination (deg) 45"
 
 
 def test_the_manual_has_every_command():

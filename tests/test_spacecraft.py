@@ -442,6 +442,8 @@ def test_jet_damping_of_a_tank_off_the_center_and_off_the_origin():
         (lambda: satellite({}, 1).replace(gravity=None), "needs a central body"),
         (lambda: satellite({}, 1).set({"initial.velocity.x": 1}), "Leave those out"),
         (lambda: vm.Orbit(semi_major_axis=7e6, eccentricity=2), "fits no orbit"),
+        (lambda: vm.Orbit(semi_major_axis=7e6, inclination=97.4), "bare number is in radians"),
+        (lambda: rocket(**{"engine.direction": "z"}), "not a list. Give 3 numbers"),
         (lambda: vm.PointGravity(mu=1, oblate=True), "j2 is missing"),
         (lambda: vm.simulate(on_a_hub({"s": vm.Stop(output="hub.omega", above=1)})), "Pick one"),
     ],

@@ -8,7 +8,9 @@ from cyclopts import Parameter
 from rich.text import Text
 
 import vmsim
+from vmsim.cli.arguments import Changes, changed, read_scenario
 from vmsim.cli.console import report, working_on
+from vmsim.files.text import locate
 
 Angle = Annotated[str | None, Parameter(allow_leading_hyphen=True)]
 
@@ -33,6 +35,7 @@ def animate(
     source: Path,
     /,
     *,
+    changes: Changes = None,
     out: Path = Path("vehicle.gif"),
     start: str | None = None,
     end: str | None = None,
@@ -71,8 +74,11 @@ def animate(
     from vmsim.report.animation.writers import check_target
 
     check_target(out)
-    saved = os.path.isdir(source) or source.suffix == ".npz"  # noqa: PTH112
-    given = vmsim.load_results(source) if saved else vmsim.load(source)
+    if os.path.isdir(locate(source)) or source.suffix == ".npz":  # noqa: PTH112
+        saved = vmsim.load_results(source)
+        given = changed(saved.scenario, changes) if changes else saved
+    else:
+        given = read_scenario(source, changes)
     with working_on(source):
         animation = vmsim.animate(
             given,

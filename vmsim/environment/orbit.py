@@ -27,6 +27,9 @@ class Orbit(AbstractComponent):
     true_anomaly: Value = fields.number("rad", "From the periapsis", default=0.0)
 
     def problems(self) -> Iterator[Problem]:
+        if abs(self.inclination) > 2 * np.pi:
+            reason = 'is more than a turn. A bare number is in radians: write "51.6 deg".'
+            yield Problem("inclination", reason, self.inclination)
         e, axis = self.eccentricity, self.semi_major_axis
         if (axis is None) == (self.altitude is None):
             yield Problem(
@@ -62,6 +65,10 @@ class Orbit(AbstractComponent):
         )
         elements = Elements(self._axis(gravity), self.eccentricity, *angles)
         return state_from_elements(elements, constant(gravity, "mu"))
+
+    def periapsis(self, gravity: Any) -> Any:
+        """Its distance from the center."""
+        return self._axis(gravity) * (1 - self.eccentricity)
 
     def _axis(self, gravity: PointGravity) -> Any:
         if self.altitude is None:

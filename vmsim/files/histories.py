@@ -15,6 +15,7 @@ import numpy as np
 import vmsim
 from vmsim.dynamics.records import Output
 from vmsim.errors import InputError, Problem, show
+from vmsim.limits import check_memory
 from vmsim.simulation.status import Status
 from vmsim.simulation.trajectory import Trajectory
 
@@ -83,12 +84,7 @@ def require_format(path: Path, version: Any, known: int) -> None:
 
 
 def _check_whole(path: Path, archive: Any) -> None:
-    import psutil  # A run, which only writes, starts faster without it.
-
-    size, free = sum(i.file_size for i in archive.infolist()), psutil.virtual_memory().available
-    if size > free:
-        reason = f"would take {size / 1e9:.3g} GB, and {free / 1e9:.3g} GB are free. Free some."
-        raise InputError(Problem(str(path), reason))
+    check_memory(str(path), sum(entry.file_size for entry in archive.infolist()), "Free some.")
     # NumPy trusts an array's header before it has read as far as the sum.
     if (name := archive.testzip()) is not None:
         raise ValueError(f"{name} fails its checksum")

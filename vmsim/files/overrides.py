@@ -56,6 +56,8 @@ def _read(scenario: Scenario, change: str) -> tuple[str, Any]:
 
 def _value(text: str) -> Any:
     """As in a file, except that text needs no quotes, which a shell would take off."""
+    if text.lower() in ("true", "false"):  # Python's spelling too.
+        return text.lower() == "true"
     quoted = _ITEM.sub(_with_quotes, text) if text.startswith("[") else text
     with contextlib.suppress(InputError):
         return parse_value(quoted)

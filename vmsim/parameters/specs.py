@@ -59,6 +59,8 @@ class Number(Spec):
         return array
 
     def to_array(self, value: Any) -> Any:
+        if isinstance(value, str) and self.shape:
+            raise BadValueError(f"is not a list. Give {self.form()}, in square brackets.")
         numbers = self._numbers(value)
         try:
             return jnp.asarray(numbers, float) if is_traced(numbers) else np.array(numbers, float)

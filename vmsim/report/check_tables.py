@@ -6,7 +6,10 @@ import numpy as np
 from rich.console import RenderableType
 from rich.text import Text
 
+from vmsim.environment.bodies import constant
 from vmsim.report.tables import table
+from vmsim.simulation.craft import crafts_of
+from vmsim.simulation.scenario import Scenario
 from vmsim.studies.inspection import MassProperties, Oscillations
 from vmsim.studies.linear.modes import shares
 
@@ -26,6 +29,23 @@ def describe_masses(masses: Mapping[str, MassProperties]) -> Iterator[Renderable
         ]
         whose = "The vehicle" if name == "hub" else name
         yield Text(f"\n{whose} at the start, in its hub's frame")
+        yield table(rows)
+
+
+def describe_orbits(scenario: Scenario) -> Iterator[RenderableType]:
+    """In the units that people think in, so that a bare number meant in those stands out."""
+    for name, craft in crafts_of(scenario).items():
+        if (orbit := craft.orbit) is None:
+            continue
+        periapsis, radius = orbit.periapsis(scenario.gravity), constant(scenario.gravity, "radius")
+        rows = [
+            ["Periapsis radius (km)", f"{periapsis / 1e3:.6g}"]
+            if radius is None
+            else ["Periapsis altitude (km)", f"{(periapsis - radius) / 1e3:.6g}"],
+            ["Eccentricity", f"{orbit.eccentricity:.6g}"],
+            ["Inclination (deg)", f"{np.degrees(orbit.inclination):.6g}"],
+        ]
+        yield Text("\nThe orbit" if name == "hub" else f"\nThe orbit of {name}")
         yield table(rows)
 
 

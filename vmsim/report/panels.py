@@ -74,6 +74,9 @@ def _vehicle_panels(trajectory: Trajectory, like: Trajectory) -> dict[str, Panel
     if afloat := "water.velocity" in like or "air.velocity" in like:
         panels |= _marine_panels(trajectory)
     masses = {name: np.asarray(trajectory[f"{name}.mass"]) for name in _having(like, "mass", "kg")}
+    thrusts = {
+        name: np.asarray(trajectory[f"{name}.force"]) for name in _having(like, "force", "N")
+    }
     # A body that turns round and round would flatten the others, and its rate says more.
     hinges = _having(like, "angle", "rad")
     wheels = [n for n in hinges if np.ptp(like[f"{n}.angle"]) > 4 * np.pi and f"{n}.rate" in like]
@@ -90,6 +93,7 @@ def _vehicle_panels(trajectory: Trajectory, like: Trajectory) -> dict[str, Panel
     mrp = jax.jit(mrp_from_quaternion)(trajectory["hub.attitude"])
     return panels | {
         "masses": Panel("Tanks" if afloat else "Propellant", "Mass (kg)", masses),
+        "thrust": Panel("Engines", "Thrust (N)", thrusts),
         "rates": Panel("Body rates", "Rate (deg/s)", _by_axis(np.degrees(trajectory["hub.omega"]))),
         "attitude": Panel("Attitude", "Modified Rodrigues parameter", _by_axis(np.asarray(mrp))),
         "pendulum": Panel("Pendulum", "Unit vector along the rod", _swings(trajectory, like)),

@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -16,13 +16,16 @@ from vmsim.errors import InputError, Problem
 from vmsim.files.atomic import staged
 from vmsim.files.histories import Histories, read_histories, write_histories
 from vmsim.files.scenario_file import from_toml, to_toml
+from vmsim.files.text import locate
 from vmsim.files.types import Types
 from vmsim.simulation.scenario import Scenario
 from vmsim.simulation.simulate import check_ready
 from vmsim.simulation.status import Status
 from vmsim.simulation.trajectory import Trajectory, until_the_end
-from vmsim.twin.comparison import Comparison
 from vmsim.views import View, Viewable
+
+if TYPE_CHECKING:
+    from vmsim.twin.comparison import Comparison
 
 FORMAT = 1
 HISTORIES = "histories.npz"
@@ -52,8 +55,10 @@ class Results(Viewable):
             raise error.within(f"The scenario in {self._path}: ") from None
 
     @property
-    def comparison(self) -> Comparison | None:
+    def comparison(self) -> "Comparison | None":
         """None for a plain run. Its timing is not kept here, but in timing.csv."""
+        from vmsim.twin.comparison import Comparison  # A plain run starts faster without it.
+
         runs, _, notes = self._histories
         if "mjx" not in runs:
             return None
@@ -96,14 +101,14 @@ def load_results(folder: Folder, *, types: Types | None = None) -> Results:
     """What `save_results`, `vmsim run` or a comparison wrote: the folder, or its histories.npz."""
     if not isinstance(folder, str | os.PathLike):
         raise InputError(Problem("folder", f"is a {type(folder).__name__}. Give a folder's name."))
-    path = Path(folder).expanduser()
+    path = locate(folder)
     if path.suffix != ".npz" and not os.path.lexists(path := path / HISTORIES):
         reason = f"is not a folder with a {HISTORIES}. Give one that vmsim run or compare wrote."
         raise InputError(Problem(str(folder), reason))
     return Results(path, read_histories(path), types)
 
 
-def save_comparison(comparison: Comparison, folder: Folder, plots: bool) -> None:
+def save_comparison(comparison: "Comparison", folder: Folder, plots: bool) -> None:
     sides = {"vmsim": comparison.vmsim, "mjx": comparison.mjx, "matched": comparison.matched}
     runs = {side: run for side, run in sides.items() if run is not None}
     notes = {"summary": comparison.summary, "mjcf": comparison.mjcf}
@@ -150,7 +155,7 @@ def write_json(path: Path, data: Mapping[str, Any]) -> None:
     path.write_text(text + "\n", encoding="utf-8")
 
 
-def write_plots(folder: Path, result: Trajectory | Comparison) -> None:
+def write_plots(folder: Path, result: "Trajectory | Comparison") -> None:
     from vmsim.report.plots import plot  # Matplotlib takes half a second to import.
 
     for name, figure in plot(result).items():

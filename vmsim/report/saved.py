@@ -38,7 +38,10 @@ def export(results: Results, file: Path, **options: Any) -> None:
     """Write the format that the file's suffix names. `options` are those of `save_oem`."""
     kind, given = file.suffix.lower(), {k: v for k, v in options.items() if v is not None}
     if kind not in (".oem", ".aem", ".nc"):
-        raise InputError(Problem(str(file), "names no format. End it in .oem, .aem or .nc."))
+        reason = (
+            "names no format. End it in .oem, .aem or .nc; a run's trajectory.csv is its table."
+        )
+        raise InputError(Problem(str(file), reason))
     if unused := given.keys() & {".nc": options, ".aem": ["point"]}.get(kind, ()):
         reason = f"does not apply to a {kind} file. Leave it out."
         raise InputError(*(Problem(f"--{k.replace('_', '-')}", reason) for k in sorted(unused)))

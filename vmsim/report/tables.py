@@ -1,16 +1,18 @@
 """Short summaries for a terminal. Users' text goes in as `Text`, so that it is never markup."""
 
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from rich.console import RenderableType
 from rich.table import Table
 from rich.text import Text
 
 from vmsim.report.results import events_that_happened
-from vmsim.simulation.audit import Audit
 from vmsim.simulation.trajectory import Trajectory
-from vmsim.twin.comparison import Comparison
+
+if TYPE_CHECKING:  # A plain run starts faster without them.
+    from vmsim.simulation.audit import Audit
+    from vmsim.twin.comparison import Comparison
 
 
 def describe_run(trajectory: Trajectory) -> Iterator[RenderableType]:
@@ -27,7 +29,7 @@ def describe_run(trajectory: Trajectory) -> Iterator[RenderableType]:
     yield table(rows)
 
 
-def describe_audit(audit: Audit) -> Iterator[RenderableType]:
+def describe_audit(audit: "Audit") -> Iterator[RenderableType]:
     errors = ((name.replace("_", " "), f"{error:.1e}") for name, error in audit.errors.items())
     yield table(errors, "Balance", "Relative error")
     work = ((name, f"{w[-1]:.6g} J") for name, w in audit.energy.supplied.items() if w.any())
@@ -36,7 +38,7 @@ def describe_audit(audit: Audit) -> Iterator[RenderableType]:
     yield table([*work, change], "Source", "Work")
 
 
-def describe_comparison(comparison: Comparison) -> Iterator[RenderableType]:
+def describe_comparison(comparison: "Comparison") -> Iterator[RenderableType]:
     summary = comparison.summary
     if "engine" in (sizing := summary["sizing"]):
         yield Text(

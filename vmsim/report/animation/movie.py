@@ -4,7 +4,6 @@ import functools
 import math
 import os
 import warnings
-from pathlib import Path
 from typing import Any
 
 import jax
@@ -14,6 +13,7 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 from vmsim.errors import InputError, Problem
+from vmsim.files.text import locate
 from vmsim.parameters.specs import Setting, read_argument
 from vmsim.report.animation import writers
 from vmsim.report.animation.camera import ROOM, Camera, aim, vertical
@@ -48,7 +48,7 @@ class Animation:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a .gif, an .html page with a slider, or an .mp4, which needs ffmpeg."""
-        writers.write(self._film, Path(path).expanduser())
+        writers.write(self._film, locate(path))
 
     def figure(self, time: Any) -> Figure:
         """The frame nearest to a time, as a Matplotlib figure."""
