@@ -40,6 +40,7 @@ def arithmetic(x, odd, i):
         *(abs(x) ** power for power in (0, 3, -2, 1.5, -0.5, 5 / 3, x[0, 0])),
         *(x / x[0, 0], 1 - x, 0 - x, x / 4, x / 3, x @ x.T, jnp.einsum("ij,ij->j", x, x)),
         *(x.sum(0), x.prod(1), x.min(), x.max(1), (x > 0).all(0), (x > 1).any(1), x[:0].sum(0)),
+        *lax.reduce((x, x**2), (0.0, 1.0), lambda a, b: (a[0] + b[0], a[1] * b[1]), (1,)),
         *(x.argmin(0), odd.argmax(), x.cumsum(1), lax.cummax(x, 1, reverse=True), x[:0].sum()),
     ]
 

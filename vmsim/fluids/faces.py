@@ -8,6 +8,7 @@ XLA vectorizes a loop over faces only if nothing is stacked inside it.
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
@@ -158,5 +159,13 @@ def _friction(speed: Array, of: Resistance) -> Array:
     )
 
 
+@jax.custom_jvp
 def _total(loads: list[Any]) -> Array:
-    return jnp.stack([load.sum() for load in loads])
+    """In one pass. For separate sums, XLA would work out what they share once for each."""
+    sums = jax.lax.reduce(loads, [0.0] * len(loads), lambda a, b: list(map(jnp.add, a, b)), (0,))
+    return jnp.stack(sums)
+
+
+@_total.defjvp
+def _total_change(primals: Any, tangents: Any) -> tuple[Array, Array]:
+    return _total(*primals), jnp.stack([load.sum() for load in tangents[0]])

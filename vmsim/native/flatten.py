@@ -48,7 +48,7 @@ class Flattener(NamedTuple):
         name, settings = equation.primitive.name, equation.params
         if name in CALLS or name == "remat2":
             return self.run(settings[CALLS.get(name, "jaxpr")], operands)
-        if name in ("scan", "while", "cond"):
+        if name in ("scan", "while", "cond", "reduce"):
             return getattr(self, f"_{name}")(settings, operands)
         if equation.effects:
             raise UnsupportedError(f'has the operation "{name}"')
@@ -114,6 +114,14 @@ class Flattener(NamedTuple):
             test = self.g.is_number(index, number)
             results = shaped_like(branch(self.g, test, chosen, nodes_of(results)), results)
         return results
+
+    def _reduce(self, settings: Any, operands: Arrays) -> list[np.ndarray]:
+        axes, count = settings["dimensions"], len(operands) // 2
+        arrays = [np.moveaxis(array, axes, range(len(axes))) for array in operands[:count]]
+        totals = operands[count:]
+        for at in np.ndindex(arrays[0].shape[: len(axes)]):
+            totals = self.run(settings["jaxpr"], [*totals, *(a[(*at, ...)] for a in arrays)])
+        return [np.broadcast_to(total, arrays[0].shape[len(axes) :]) for total in totals]
 
 
 def element_type(aval: Any) -> Any:

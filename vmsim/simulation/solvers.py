@@ -5,11 +5,13 @@ from collections.abc import Callable
 from typing import Any, ClassVar
 
 import diffrax
+import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from vmsim.maths.branching import when
 from vmsim.simulation.one_step import AbstractOneStep
 from vmsim.simulation.radau import Radau5
 from vmsim.simulation.semi_implicit import SemiImplicitEuler
@@ -31,19 +33,36 @@ class AbstractChainedRungeKutta(AbstractOneStep, diffrax.AbstractStratonovichSol
     def step(
         self, terms: Any, t0: Any, t1: Any, y0: Any, args: Any, solver_state: Any, made_jump: Any
     ) -> tuple[Any, None, dict[str, Any], None, diffrax.RESULTS]:
-        def add(tree: Any, factor: Any, other: Any) -> Any:
-            return jax.tree.map(lambda a, b: a + factor * b, tree, other)
-
-        def stage(carry: tuple[Any, Any], row: Array) -> tuple[tuple[Any, Any], None]:
-            (previous, total), (node, weight) = carry, row
-            t, y = t0 + node * (t1 - t0), add(y0, node, previous)
-            change = terms.vf_prod(t, y, args, control)
-            return (change, add(total, weight, change)), None
-
-        zero, control = jax.tree.map(jnp.zeros_like, y0), terms.contr(t0, t1)
-        (_, total), _ = jax.lax.scan(stage, (zero, zero), np.c_[self.nodes, self.weights])
-        y1 = add(y0, 1.0, total)
+        y1 = _stepped(t0, t1, y0, terms, args, tableau=np.c_[self.nodes, self.weights])
         return y1, None, {"y0": y0, "y1": y1}, None, diffrax.RESULTS.successful
+
+
+def _stages(t0: Any, t1: Any, y0: Any, terms: Any, args: Any, tableau: np.ndarray) -> Any:
+    def add(tree: Any, factor: Any, other: Any) -> Any:
+        return jax.tree.map(lambda a, b: a + factor * b, tree, other)
+
+    def stage(carry: tuple[Any, Any], row: Array) -> tuple[tuple[Any, Any], None]:
+        (previous, total), (node, weight) = carry, row
+        t, y = t0 + node * (t1 - t0), add(y0, node, previous)
+        change = terms.vf_prod(t, y, args, control)
+        return (change, add(total, weight, change)), None
+
+    zero, control = jax.tree.map(jnp.zeros_like, y0), terms.contr(t0, t1)
+    (_, total), _ = jax.lax.scan(stage, (zero, zero), tableau)
+    return add(y0, 1.0, total)
+
+
+@eqx.filter_custom_jvp
+def _stepped(t0: Any, t1: Any, y0: Any, terms: Any, args: Any, *, tableau: np.ndarray) -> Any:
+    """Each further switch at one instant takes a step of no length, for its derivative alone."""
+    return when(t0 != t1, lambda y: _stages(t0, t1, y, terms, args, tableau), y0)
+
+
+@_stepped.def_jvp
+def _stepped_change(primals: Any, tangents: Any, *, tableau: np.ndarray) -> tuple[Any, Any]:
+    varied = jax.tree.map(lambda _, tangent: tangent is not None, primals, tangents)
+    varying, fixed = eqx.partition(primals, varied)
+    return jax.jvp(lambda v: _stages(*eqx.combine(v, fixed), tableau), (varying,), (tangents,))
 
 
 class Rk2(AbstractChainedRungeKutta):
