@@ -16,8 +16,11 @@ def dot(a: Any, b: Any) -> Array:
     return (a * b).sum(-1)
 
 
+@jax.jit  # Traced once for each shape.
 def cross(a: Any, b: Any) -> Array:
-    return jnp.cross(a, b)
+    """`jnp.cross` puts the components first, and the transposes back take a tenth of a run."""
+    a, b = (jnp.split(jnp.asarray(vector), 3, -1) for vector in (a, b))
+    return jnp.concatenate([a[i - 2] * b[i - 1] - a[i - 1] * b[i - 2] for i in range(3)], -1)
 
 
 def outer(a: Any, b: Any) -> Array:
