@@ -28,6 +28,7 @@ lint: $(VENV)/.installed-lint
 	$(BIN)/pyright --pythonpath $(BIN)/python
 
 bench: $(VENV)/.installed-bench
+	if nvidia-smi -L >/dev/null 2>&1; then $(PIP) 'jax[cuda12]'; fi
 	$(BIN)/python experiments/benchmark.py
 
 notebooks: $(VENV)/.installed-notebooks

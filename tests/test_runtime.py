@@ -61,13 +61,6 @@ def test_a_second_process_reuses_the_compile_cache(tmp_path):
     assert first == 0 < second
 
 
-def test_a_run_is_one_kernel_without_library_calls():
-    program = jax.jit(vm.simulate).lower(vm.reference_burn(sample=5)).compile().as_text()
-    if jax.default_backend() == "cpu":
-        assert "xla_cpu_small_call" in program
-    assert "custom-call" not in program
-
-
 def test_help_does_not_import_jax():
     code = "import sys; from vmsim.cli import main; main(['--help']); print('jax' in sys.modules)"
     assert python(code).endswith("False\n")

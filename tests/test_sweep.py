@@ -47,7 +47,8 @@ def test_every_run_follows_the_rocket_equation(runs):
 
 
 @pytest.mark.core
-def test_a_swept_run_equals_the_same_run_alone():
+@pytest.mark.parametrize("backend", ["native", pytest.param("xla", marks=pytest.mark.slow)])
+def test_a_swept_run_equals_the_same_run_alone(backend):
     values = {
         "pendulum.length": vm.Uniform(spread="10 %"),
         "engine.direction": vm.Cone(sigma="5 deg"),
@@ -55,7 +56,8 @@ def test_a_swept_run_equals_the_same_run_alone():
         "hub.inertia": vm.Normal(sigma="2 %"),
         "initial.attitude": vm.Normal(sigma=0.1),
     }
-    runs = vm.sweep(stirred(), values, runs=40, method="latin")
+    runs = vm.sweep(stirred(), values, runs=40, method="latin", backend=backend)
+    assert runs.attrs["backend"] == backend
     for run in (0, 33, 39):
         for name, alone in vm.replay(runs, run).items():
             swept = runs[name] if name == "time" else runs[name].sel(run=run)

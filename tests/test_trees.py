@@ -5,7 +5,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from vehicles import assert_twin_agrees, central_difference, with_origin_moved
+from vehicles import JOINTS, assert_twin_agrees, central_difference, tree, with_origin_moved
 
 import vmsim as vm
 from vmsim.dynamics.outputs import observe
@@ -19,68 +19,6 @@ pytestmark = pytest.mark.slow
 # Between them they have every kind of joint and of slosh. A whole run takes minutes to compile for
 # each form, so one is run, and the equations of all are checked in stirred states.
 SEEDS, RUN = (3, 6, 11), 6
-JOINTS = (vm.HingedBody, vm.SlidingBody, vm.HingedPanel, vm.ReactionWheel)
-MODELS = ("constant_volume", "constant_density", "emptying", "uniform_burn", "centrifugal_burn")
-
-
-def tree(seed, numbers=0):
-    """`seed` picks what mounts on what. Other `numbers` give the same tree, compiled once."""
-    form, random = np.random.default_rng(seed), np.random.default_rng([seed, numbers])
-    effectors = {}
-
-    def pick(options):
-        return options[form.integers(len(options))]
-
-    def vector(scale=0.4):
-        return scale * random.normal(size=3)
-
-    def mounted():
-        rigid = [n for n, e in effectors.items() if not isinstance(e, vm.SphericalPendulum)]
-        return {"parent": pick([None, *rigid]), "position": vector()}
-
-    def sized(*keys):
-        return {key: random.uniform(0.3, 3) for key in keys}
-
-    for name in "abcd":
-        kind, turn = pick(JOINTS), np.linalg.qr(random.normal(size=(3, 3)))[0]
-        solid = {"inertia": turn @ np.diag(random.uniform(0.2, 0.39, 3)) @ turn.T, "com": vector()}
-        own = {
-            vm.HingedBody: solid | sized("stiffness", "angle", "torque"),
-            vm.SlidingBody: solid | sized("stiffness", "force") | {"displacement": 0.1},
-            vm.HingedPanel: sized("stiffness", "angle", "length", "width")
-            | {"direction": vector()},
-            vm.ReactionWheel: sized("spin_inertia", "torque"),
-        }[kind]
-        effectors[name] = kind(
-            axis=vector(), **mounted(), **sized("mass", "damping", "rate"), **own
-        )
-    for name in ("fuel", "oxidizer"):
-        size = {"mass": 3, "capacity": 4, "radius": 0.3, "length": 0.5}
-        effectors[name] = vm.Tank(model=pick(MODELS), axis=vector(), **size, **mounted())
-    kind, own = pick(
-        [
-            (vm.SpringMass, sized("stiffness", "rate") | {"axis": vector()}),
-            (
-                vm.SphericalPendulum,
-                {"length": 0.7, "direction": vector(), "direction_rate": vector()},
-            ),
-        ]
-    )
-    tank = pick(["fuel", "oxidizer"])
-    effectors["slosh"] = kind(tank=tank, **mounted(), **sized("mass", "damping"), **own)
-    engine = {"thrust": 9, "isp": 1, "exit_radius": 0.1, "gimbal": [0.1, -0.2], "gimbal_arm": 0.2}
-    effectors["engine"] = vm.Thruster(
-        tank=["fuel", "oxidizer"], mixture=[1, 2], direction=vector(), **mounted(), **engine
-    )
-    return vm.Scenario(
-        run=vm.Run(duration=1, sample=0.25, step=0.0005),
-        hub=vm.Hub(mass=20, inertia=[5, 6, 8], com=vector()),
-        initial=vm.Initial(
-            position=[9, 20, 15], velocity=vector(), attitude=random.normal(size=4), omega=vector()
-        ),
-        gravity=vm.PointGravity(mu=3000, radius=20, j2=0.05, applied="distributed"),
-        effectors=effectors,
-    )
 
 
 def open_system(scenario):

@@ -1,5 +1,6 @@
 """The `vmsim` command. Each command imports what it needs, so that `--help` does not load JAX."""
 
+import gc
 import sys
 import warnings
 from collections.abc import Sequence
@@ -7,11 +8,15 @@ from collections.abc import Sequence
 from vmsim.cli.interrupts import exit_at_interrupts
 from vmsim.errors import VmsimError
 
+# Importing and tracing make many objects that last, and looking through them takes a tenth longer.
+_BETWEEN_COLLECTIONS = 200_000
+
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Without `arguments` it is the process's own command, and so takes charge of Ctrl-C."""
     if arguments is None:
         exit_at_interrupts()
+        gc.set_threshold(_BETWEEN_COLLECTIONS)
     from vmsim.cli.commands import app  # Only now, so that an early Ctrl-C has no traceback.
 
     try:
