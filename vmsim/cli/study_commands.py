@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from cyclopts import Parameter
 
@@ -29,6 +29,7 @@ def sweep(
     store: Path | None = None,
     workers: int | None = None,
     scheduler: str | None = None,
+    backend: Literal["auto", "native", "xla"] = "auto",
     plots: bool = True,
 ) -> None:
     """Run a scenario for many values of its parameters, and write sweep.nc and sweep.csv.
@@ -53,6 +54,8 @@ def sweep(
         Threads on this machine; one per core if left out.
     scheduler
         The address of a dask scheduler to run on.
+    backend
+        Whether to run on machine code of its own, or under XLA.
     plots
         Whether to draw the plots.
     """
@@ -74,6 +77,7 @@ def sweep(
             store=store,
             client=client,
             workers=workers,
+            backend=backend,
         )
     if (result["status"] != 0).all():
         raise SimulationError(f"{file}: No run finished, so nothing was written.")
