@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from vmsim.contact.collider import SHAPES, Collider
 from vmsim.contact.ground import Ground
 from vmsim.contact.materials import Contact
-from vmsim.coupling.vehicle_member import MAIN
+from vmsim.coupling.vehicle_member import place_in, whole_name
 from vmsim.effectors.joints import AbstractJoint
 from vmsim.errors import Problem, show
 
@@ -19,11 +19,10 @@ class Site(NamedTuple):
     name: str
 
     def place(self) -> str:
-        prefix = "" if self.vehicle == MAIN else f"objects.{self.vehicle}."
-        return f"{prefix}effectors.{self.name}"
+        return place_in(self.vehicle, f"effectors.{self.name}")
 
     def whole_name(self) -> str:
-        return self.name if self.vehicle == MAIN else f"{self.vehicle}.{self.name}"
+        return whole_name(self.vehicle, self.name)
 
 
 class Meeting(NamedTuple):

@@ -22,6 +22,16 @@ MAIN = "hub"
 HUB_STATES = ("position", "velocity", "attitude", "omega")
 
 
+def whole_name(vehicle: str, local: str) -> str:
+    """A vehicle's own path or output, as the scenario knows it: "probe.hub.omega"."""
+    return local if vehicle == MAIN else f"{vehicle}.{local}"
+
+
+def place_in(vehicle: str, local: str) -> str:
+    """A vehicle's own table or key, as a file has it: "objects.probe.effectors.tank"."""
+    return local if vehicle == MAIN else f"objects.{vehicle}.{local}"
+
+
 class VehicleMember(Vehicle, AbstractMember):
     name: str = eqx.field(static=True, default=MAIN)
     neighbors: tuple[str, ...] = eqx.field(static=True, default=())
@@ -31,12 +41,12 @@ class VehicleMember(Vehicle, AbstractMember):
         return MAIN if self.name == MAIN else f"objects.{self.name}"
 
     def whole_name(self, local: str) -> str:
-        return local if self.name == MAIN else f"{self.name}.{local}"
+        return whole_name(self.name, local)
 
     def reads(self) -> dict[str, str]:
         elsewhere = set(self.neighbors) - set(self.model.names)
         return {
-            name: self._place_of(f"effectors.{stack.names[0]}")
+            name: place_in(self.name, f"effectors.{stack.names[0]}")
             for stack in self.model.stacks
             for name in stack.members.reads()
             if name.partition(".")[0] in elsewhere
@@ -57,7 +67,9 @@ class VehicleMember(Vehicle, AbstractMember):
 
     def claimed(self, time: Array, state: VehicleState, held: Held) -> dict[str, str]:
         commands = own_commands(self.model.stacks, first_views(self.model, time, state, held))
-        return {self.whole_name(p): self._place_of(sender) for p, (sender, _) in commands.items()}
+        return {
+            self.whole_name(p): place_in(self.name, sender) for p, (sender, _) in commands.items()
+        }
 
     def stop_times(self, held: Held) -> Array:
         return held.stopped_at
@@ -85,14 +97,13 @@ class VehicleMember(Vehicle, AbstractMember):
 
     def cautions(self, time: Array, state: VehicleState, held: Held) -> dict[str, Array]:
         found = cautions(self.model, time, state, held)
-        return {self._place_of(text): applies for text, applies in found.items()}
+        return {place_in(self.name, text): applies for text, applies in found.items()}
 
     def can_start(self) -> Any:
         return self.model.settled is None or self.model.settled.found
 
     def fastest_rates(self) -> tuple[tuple[str, ...], Array]:
         names = (name for stack in self.model.stacks for name in stack.names)
-        return tuple(self._place_of(f"effectors.{n}") for n in names), fastest_rates(self.model)
-
-    def _place_of(self, local: str) -> str:
-        return local if self.name == MAIN else f"{self.place()}.{local}"
+        return tuple(place_in(self.name, f"effectors.{n}") for n in names), fastest_rates(
+            self.model
+        )

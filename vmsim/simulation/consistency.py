@@ -14,7 +14,7 @@ from vmsim.coupling.blame import read_problems
 from vmsim.coupling.controller import AbstractController
 from vmsim.coupling.object import AbstractObject
 from vmsim.coupling.object_member import state_problems
-from vmsim.coupling.vehicle_member import MAIN
+from vmsim.coupling.vehicle_member import place_in
 from vmsim.dynamics.effector import AbstractEffector
 from vmsim.dynamics.field import AbstractGravity
 from vmsim.dynamics.hub import Hub, Initial
@@ -77,9 +77,8 @@ def _of_crafts(
 ) -> Iterator[Problem]:
     """With `mounted`, only of those whose parents and tanks are all there."""
     for owner, craft in crafts_of(scenario).items():
-        prefix = "" if owner == MAIN else f"objects.{owner}."
         if not (mounted and any(_mount_problems(craft))):
-            yield from (p._replace(place=prefix + p.place) for p in _gathered(stage(craft)))
+            yield from (p._replace(place=place_in(owner, p.place)) for p in _gathered(stage(craft)))
 
 
 def _gathered(*stages: Iterable[Problem]) -> list[Problem]:

@@ -7,7 +7,7 @@ import diffrax
 
 from vmsim import limits
 from vmsim.coupling.object import AbstractIntegrated
-from vmsim.coupling.vehicle_member import MAIN
+from vmsim.coupling.vehicle_member import MAIN, place_in
 from vmsim.dynamics.effector import overrides
 from vmsim.errors import InputError, Problem, show, suggest
 from vmsim.simulation.craft import crafts_of
@@ -74,13 +74,12 @@ def team_problems(scenario: Any) -> Iterator[Problem]:
         reason = f"makes more than {limits.SAMPLES:,} ticks. Lengthen it, or link the objects."
         yield Problem("run.exchange", reason, period)
     for owner, craft in crafts_of(scenario).items():
-        prefix = "" if owner == MAIN else f"objects.{owner}."
         for name in (name for name, e in craft.effectors.items() if overrides(e, "margin")):
             reason = (
                 f'is a stop, but "{teams[1].names[0]}" has a solver of its own and could not stop '
                 "at the same instant. Link everything, or remove the stop."
             )
-            yield Problem(f"{prefix}effectors.{name}", reason)
+            yield Problem(place_in(owner, f"effectors.{name}"), reason)
 
 
 def _team(scenario: Any, link: str, names: tuple[str, ...]) -> Team:

@@ -10,7 +10,7 @@ from vmsim.contact.ground import Ground
 from vmsim.contact.materials import Contact
 from vmsim.coupling.controller import AbstractController
 from vmsim.coupling.object import AbstractObject
-from vmsim.coupling.vehicle_member import MAIN
+from vmsim.coupling.vehicle_member import whole_name
 from vmsim.dynamics.effector import AbstractEffector
 from vmsim.dynamics.field import AbstractGravity
 from vmsim.dynamics.hub import Hub, Initial
@@ -156,7 +156,7 @@ class Scenario(Viewable, eqx.Module):
 def set_by_orbits(scenario: Scenario) -> list[str]:
     """The paths whose values follow from an orbit's elements."""
     return [
-        f"{'' if name == MAIN else f'{name}.'}initial.{key}"
+        whole_name(name, f"initial.{key}")
         for name, craft in crafts_of(scenario).items()
         if craft.orbit is not None
         for key in ("position", "velocity")

@@ -10,6 +10,7 @@ import numpy as np
 
 from vmsim import limits
 from vmsim.contact.collider import Collider
+from vmsim.coupling.vehicle_member import place_in
 from vmsim.effectors.flexible.chain import AbstractChain
 from vmsim.effectors.sensors import AbstractSensor
 from vmsim.errors import InputError, Problem
@@ -74,9 +75,8 @@ def _tick_problems(scenario: Any) -> Iterator[Problem]:
     """Each tick ends a step."""
     periods = {f"controllers.{name}": part.period for name, part in scenario.controllers.items()}
     for owner, craft in crafts_of(scenario).items():
-        prefix = "" if craft is scenario else f"objects.{owner}."
         sensors = {n: e for n, e in craft.effectors.items() if isinstance(e, AbstractSensor)}
-        periods |= {f"{prefix}effectors.{name}": e.period for name, e in sensors.items()}
+        periods |= {place_in(owner, f"effectors.{name}"): e.period for name, e in sensors.items()}
     least = scenario.run.duration / limits.STEPS
     for place, period in periods.items():
         if period is not None and not is_traced(period) and np.min(np.asarray(period)) < least:
