@@ -45,10 +45,10 @@ class Assembly(eqx.Module):
     def integrate(self, grid: Grid, starts: Sequence[Point]) -> list[History]:
         check_recorded([(start.state, start.held) for start in starts], len(grid.times))
         runs = [team.run for team in self.teams]
-        if len(runs) == 1:
+        if (period := exchange_period(self.teams)) is None:
             return integrate_together(self.groups, runs, grid, starts)
         # The integrator sizes its limits by the time between two samples, which ticks now divide.
-        sample = min(exchange_period(runs[0], list(self.teams)), runs[0].interval())
+        sample = min(period, runs[0].interval())
         runs = [run.replace_unchecked(sample=sample, sample_times=None) for run in runs]
         return integrate_together(self.groups, runs, grid, starts, self.exchange)
 
@@ -71,8 +71,7 @@ class Assembly(eqx.Module):
 
 def tick_period(scenario: Scenario) -> float | None:
     """Between two exchanges; None if there is one group."""
-    teams = teams_of(scenario)
-    return exchange_period(scenario.run, teams) if len(teams) > 1 else None
+    return exchange_period(teams_of(scenario))
 
 
 def assemble(

@@ -110,7 +110,7 @@ def _fastest_rates(assembly: Assembly) -> tuple[tuple[tuple[str, int], ...], Arr
 def _steps(teams: Sequence[Team], parts: Sequence[tuple[str, int]]) -> np.ndarray:
     """The longest that each part is given."""
     longest = {index: teams[index].run.longest_step() for index in {index for _, index in parts}}
-    most = exchange_period(teams[0].run, list(teams)) if len(teams) > 1 else np.inf
+    most = exchange_period(teams) or np.inf
     return np.minimum([longest[index] for _, index in parts], most)
 
 

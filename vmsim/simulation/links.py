@@ -1,6 +1,6 @@
 """Which of a scenario's objects share a solver."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import diffrax
@@ -40,8 +40,11 @@ def teams_of(scenario: Any) -> list[Team]:
     return [team._replace(run=_suited(scenario, team.run, team.names)) for team in teams]
 
 
-def exchange_period(run: Run, teams: list[Team]) -> float:
-    steps = [team.run.step for team in teams if team.run.step is not None]
+def exchange_period(teams: Sequence[Team]) -> float | None:
+    """Between the ticks at which they trade signals; None if there is one team."""
+    if len(teams) == 1:
+        return None
+    run, steps = teams[0].run, [team.run.step for team in teams if team.run.step is not None]
     return run.exchange or max(steps, default=run.interval())
 
 
@@ -68,9 +71,9 @@ def team_problems(scenario: Any) -> Iterator[Problem]:
             remedy = f'Give {place}.step, with solver = "rk4" or "rk2".'
             reason = f"{fault}, so it cannot integrate the noise of objects.{noisy[0]}. {remedy}"
             yield Problem(f"{place}.solver", reason, run.solver_or_default())
-    if len(teams) == 1:
+    if (period := exchange_period(teams)) is None:
         return
-    if scenario.run.duration / (period := exchange_period(scenario.run, teams)) > limits.SAMPLES:
+    if scenario.run.duration / period > limits.SAMPLES:
         reason = f"makes more than {limits.SAMPLES:,} ticks. Lengthen it, or link the objects."
         yield Problem("run.exchange", reason, period)
     for owner, craft in crafts_of(scenario).items():
