@@ -26,7 +26,16 @@ class Fault(eqx.Module):
         culprit = excess.argmax()
         return cls((excess > 0).any(), culprit, table[culprit], tuple(texts), status)
 
+    @classmethod
+    def plain(cls, status: str, applies: Array, message: str) -> "Fault":
+        return cls(applies, jnp.zeros((), int), jnp.zeros(0), ((message,),), status)
+
     def message(self) -> str:
         *pieces, last = self.texts[int(self.culprit)]
         filled = zip(pieces, self.numbers, strict=True)
         return "".join(f"{piece}{float(number):.3g}" for piece, number in filled) + last
+
+
+def last_message(faults: Sequence[Fault]) -> str:
+    """Of those that apply; empty if none does."""
+    return next((fault.message() for fault in reversed(faults) if fault.applies), "")

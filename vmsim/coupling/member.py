@@ -81,15 +81,11 @@ class AbstractMember(AbstractSystem):
         """
 
     def faults(self, held: Any) -> list[Fault]:
-        """What it may hold against a run that has ended with these values."""
+        """What it may hold against a run that has come to these values."""
         return []
 
     def cautions(self, time: Array, state: Any, held: Any) -> dict[str, Array]:
         return {}
-
-    def can_start(self) -> Any:
-        """False if it was to start from an equilibrium, and none was found."""
-        return True
 
     def fastest_rates(self) -> tuple[tuple[str, ...], Array]:
         """The places of its parts, and the largest natural rate of each at the start, in 1/s."""

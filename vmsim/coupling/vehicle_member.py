@@ -3,11 +3,12 @@
 import dataclasses
 from collections import OrderedDict
 from collections.abc import Mapping
-from typing import Any, Self
+from typing import Self
 
 import equinox as eqx
 from jax import Array
 
+from vmsim.coupling.fault import Fault
 from vmsim.coupling.member import AbstractMember
 from vmsim.dynamics.model import Held, VehicleState
 from vmsim.dynamics.outputs import Stacked, cautions, observe_stacks
@@ -20,6 +21,10 @@ from vmsim.dynamics.vehicle import Vehicle
 MAIN = "hub"
 """The name of a scenario's own vehicle. Its parts' names have no prefix."""
 HUB_STATES = ("position", "velocity", "attitude", "omega")
+_NO_EQUILIBRIUM = (
+    "No equilibrium was found for the effectors to be settled. Leave out any that nothing holds "
+    "against its load, or start them nearer to rest."
+)
 
 
 def whole_name(vehicle: str, local: str) -> str:
@@ -99,8 +104,10 @@ class VehicleMember(Vehicle, AbstractMember):
         found = cautions(self.model, time, state, held)
         return {place_in(self.name, text): applies for text, applies in found.items()}
 
-    def can_start(self) -> Any:
-        return self.model.settled is None or self.model.settled.found
+    def faults(self, held: Held) -> list[Fault]:
+        if self.model.settled is None:
+            return []
+        return [Fault.plain("NO_EQUILIBRIUM", ~self.model.settled.found, _NO_EQUILIBRIUM)]
 
     def fastest_rates(self) -> tuple[tuple[str, ...], Array]:
         names = (name for stack in self.model.stacks for name in stack.names)

@@ -10,6 +10,7 @@ from jax import Array
 from vmsim import limits
 from vmsim.coupling.brownian import Brownian
 from vmsim.coupling.controller import AbstractController, Parts
+from vmsim.coupling.fault import Fault
 from vmsim.coupling.group import Group, GroupHeld
 from vmsim.coupling.member import AbstractMember
 from vmsim.coupling.object_member import ObjectMember
@@ -57,6 +58,15 @@ class Assembly(eqx.Module):
     ) -> list[GroupHeld]:
         values = self.whole.signal_values(time, *self.joined(states, helds))
         return [held._replace(outside={key: values[key] for key in held.outside}) for held in helds]
+
+    def faults(self, points: Sequence[Point]) -> tuple[Fault, ...]:
+        """What the members hold against a run whose groups have come to these points."""
+        return tuple(
+            fault
+            for group, point in zip(self.groups, points, strict=True)
+            for member, held in zip(group.members, point.held.members, strict=True)
+            for fault in member.faults(held)
+        )
 
     def joined(self, states: Sequence[Any], helds: Sequence[GroupHeld]) -> tuple[Any, GroupHeld]:
         """The groups' states and held values, as those of the whole."""

@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from vmsim.coupling.fault import Fault
+from vmsim.coupling.fault import Fault, last_message
 from vmsim.errors import SimulationError
 from vmsim.maths.tracing import constant, is_traced
 from vmsim.simulation.assembly import Assembly
@@ -22,10 +22,6 @@ from vmsim.simulation.status import Status
 # then have about two steps per period.
 _STABILITY_LIMIT = 2.8
 _RESOLVED = 0.3
-NO_EQUILIBRIUM = (
-    "No equilibrium was found for the effectors to be settled. Leave out any that nothing holds "
-    "against its load, or start them nearer to rest."
-)
 
 
 class Verdict(eqx.Module):
@@ -78,16 +74,9 @@ def judge(
     parts, rates = _fastest_rates(constant(assembly))
     too_long = rates * _steps(assembly.teams, parts) > _STABILITY_LIMIT
     status = jnp.where(too_long.any(), Status.STEP_TOO_LONG, status)
-    for member in assembly.whole.members:
-        status = jnp.where(member.can_start(), status, Status.NO_EQUILIBRIUM)
     since = {text: jnp.where(on, times, jnp.inf).min() for text, on in (cautions or {}).items()}
     reached = jax.lax.stop_gradient(reached[culprit])
-    faults = tuple(
-        fault
-        for group, history in zip(assembly.groups, histories, strict=True)
-        for member, held in zip(group.members, history.end.held.members, strict=True)
-        for fault in member.faults(held)
-    )
+    faults = assembly.faults([history.end for history in histories])
     for fault in faults:
         status = jnp.where(fault.applies, Status[fault.status], status)
     teams = assembly.teams
@@ -140,8 +129,8 @@ def warnings_of(verdict: Verdict) -> list[str]:
 
 def explain(verdict: Verdict) -> str:
     """Why a run failed, and the remedy."""
-    if faults := [fault for fault in verdict.faults if fault.applies]:
-        return faults[-1].message()
+    if message := last_message(verdict.faults):
+        return message
     status, (_, run, table) = int(verdict.status), verdict.teams[int(verdict.culprit)]
     after = f"after t = {float(verdict.reached):g} s"
     if status == Status.STEP_TOO_LONG:
@@ -158,8 +147,6 @@ def explain(verdict: Verdict) -> str:
             f"{_RESOLVED / rates[worst]:.2g} s or less, or leave out step and solver for adaptive "
             f"steps.{implicit}"
         )
-    if status == Status.NO_EQUILIBRIUM:
-        return NO_EQUILIBRIUM
     if np.isfinite(spoiled := np.asarray(verdict.spoiled)).any():
         return (
             f"{verdict.results[spoiled.argmin()]} is not finite at t = {spoiled.min():g} s, "

@@ -11,13 +11,14 @@ import numpy as np
 from jax import Array
 
 from vmsim.coupling.controller import AbstractController
+from vmsim.coupling.fault import Fault, last_message
 from vmsim.effectors.sensors import AbstractSensor
 from vmsim.errors import InputError, Problem, SimulationError
 from vmsim.maths.tracing import is_traced
 from vmsim.parameters.specs import Number, Setting, read_argument
 from vmsim.simulation.assembly import assemble, tick_period
 from vmsim.simulation.checkpoint import SOLVERS, Checkpoint, from_states, to_states
-from vmsim.simulation.failures import NO_EQUILIBRIUM, Verdict, raise_if_failed, spoil_if_failed
+from vmsim.simulation.failures import Verdict, raise_if_failed, spoil_if_failed
 from vmsim.simulation.grid import Grid, sample_grid, step_grid
 from vmsim.simulation.scenario import Scenario, parts_of
 from vmsim.simulation.simulate import as_trajectory, check_ready, record
@@ -29,9 +30,9 @@ States = Mapping[str, Array]
 def start(scenario: Scenario) -> Checkpoint:
     """A run at time zero, after the switches and ticks that fall there."""
     check_ready(scenario)
-    states, found = _first_states(scenario)
-    if not is_traced(found) and not found:
-        raise SimulationError(NO_EQUILIBRIUM)
+    states, faults = _first_states(scenario)
+    if not is_traced(faults) and (message := last_message(faults)):
+        raise SimulationError(message)
     return _step(scenario, np.float64(0), states, np.float64(0))
 
 
@@ -117,15 +118,16 @@ def _later(time: Any, duration: Any) -> Any:
 
 
 @eqx.filter_jit
-def _first_states(scenario: Scenario) -> tuple[States, Array]:
-    """Where an equilibrium was sought and not found, they are NaN."""
+def _first_states(scenario: Scenario) -> tuple[States, tuple[Fault, ...]]:
+    """With a fault they are NaN, since later steps seek no equilibrium and would miss its lack."""
     assembly = assemble(scenario)
-    found = jnp.array([member.can_start() for member in assembly.whole.members]).all()
+    faults = assembly.faults(starts := assembly.start())
+    refused = jnp.array([False, *(fault.applies for fault in faults)]).any()
     starts = [
-        start._replace(state=jax.tree.map(lambda a: jnp.where(found, a, jnp.nan), start.state))
-        for start in assembly.start()
+        start._replace(state=jax.tree.map(lambda a: jnp.where(refused, jnp.nan, a), start.state))
+        for start in starts
     ]
-    return to_states(assembly, starts), found
+    return to_states(assembly, starts), faults
 
 
 @eqx.filter_jit
