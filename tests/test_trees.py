@@ -9,7 +9,7 @@ from vehicles import assert_twin_agrees, central_difference, with_origin_moved
 
 import vmsim as vm
 from vmsim.dynamics.outputs import observe
-from vmsim.dynamics.vehicle import Vehicle
+from vmsim.dynamics.vehicle import VehicleSystem
 from vmsim.simulation.bookkeeper import Bookkeeper
 from vmsim.simulation.scenario import build_model
 
@@ -105,7 +105,7 @@ def first_in_vmsim(scenario):
     """The outputs at the start, and the accelerations of each joint."""
     model = build_model(scenario)
     instant = jnp.zeros(()), *model.start()
-    stacks = zip(model.stacks, Vehicle(model).derivative(*instant).effectors, strict=True)
+    stacks = zip(model.stacks, VehicleSystem(model).derivative(*instant).effectors, strict=True)
     joints = {n: rates.u[row] for stack, rates in stacks for row, n in enumerate(stack.names)}
     return observe(model, *instant), joints
 

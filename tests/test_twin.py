@@ -12,7 +12,7 @@ from vehicles import assert_twin_agrees, oscillator, stirred
 
 import vmsim as vm
 from vmsim.dynamics.outputs import observe
-from vmsim.dynamics.vehicle import Vehicle
+from vmsim.dynamics.vehicle import VehicleSystem
 from vmsim.simulation.scenario import build_model
 from vmsim.twin.backend import mujoco
 
@@ -55,7 +55,7 @@ def test_accelerations_equal_mjxs_in_stirred_states(seed):
 
     rod = [derivative["pendulum.direction"] for derivative in theirs[:2]]
     scenario = scenario.set({"pendulum.direction": rod[0], "pendulum.direction_rate": rod[1]})
-    vehicle = Vehicle(build_model(scenario.set({"engine.burns": None})))
+    vehicle = VehicleSystem(build_model(scenario.set({"engine.burns": None})))
     ours = motion(vehicle, *vehicle.start())
     for name in COORDINATES:
         assert np.abs(theirs[2][name]).max() > 1e-3

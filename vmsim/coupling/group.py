@@ -15,7 +15,7 @@ from vmsim.coupling.member import AbstractMember
 from vmsim.coupling.wiring import Signal, Values, blank, compute, connect, traced_outputs
 from vmsim.dynamics.kinematics import plus
 from vmsim.dynamics.outputs import Stacked
-from vmsim.dynamics.system import AbstractSystem
+from vmsim.dynamics.system import AbstractSystem, until_stopped
 from vmsim.maths.tracing import pruned
 
 States = tuple[Any, ...]
@@ -147,10 +147,7 @@ class Group(AbstractSystem):
         return state, held._replace(members=members)
 
     def _until_stopped(self, held: GroupHeld, values: Any, after: Any) -> Any:
-        if not (times := self.stop_times(held)).size:
-            return values
-        after = jax.tree.map(lambda _: after, values) if isinstance(after, float) else after
-        return jax.tree.map(lambda a, b: jnp.where((times < jnp.inf).any(), a, b), after, values)
+        return until_stopped(self.stop_times(held), values, after)
 
 
 def _switches(member: AbstractMember, *instant: Any) -> tuple[Array, Array]:

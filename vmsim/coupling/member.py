@@ -54,6 +54,10 @@ class AbstractMember(AbstractSystem):
 
     # Switches
 
+    def condition_rates(self, time: Array, state: Any, held: Any) -> Array:
+        """It is asked only while no member of its group `watches`."""
+        return jnp.zeros(0)
+
     def watches(self, time: Array, state: Any, held: Any) -> bool:
         """Whether its conditions move with other members, so that its group gives their rates."""
         return False

@@ -70,9 +70,6 @@ class ObjectMember(AbstractPartMember):
     def conditions(self, time: Array, state: Values, held: Values) -> Array:
         return self._ask("condition", time, state, held)
 
-    def condition_rates(self, time: Array, state: Values, held: Values) -> Array:
-        return jnp.zeros(0)  # With a condition it `watches`, and its group works the rate out.
-
     def watches(self, time: Array, state: Values, held: Values) -> bool:
         return self.conditions(time, state, held).size > 0
 

@@ -76,9 +76,6 @@ class Sampler(AbstractPartMember):
     def conditions(self, time: Array, state: Any, held: Registers) -> Array:
         return jnp.zeros(0)
 
-    def condition_rates(self, time: Array, state: Any, held: Registers) -> Array:
-        return jnp.zeros(0)
-
     def switch(self, due: Array, time: Array, state: Any, held: Registers) -> tuple[Any, Registers]:
         after = self.tick(time, held)
         if self.part.delay is None:

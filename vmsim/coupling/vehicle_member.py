@@ -16,7 +16,7 @@ from vmsim.dynamics.ports import Input, own_commands, stack_inputs, with_inputs
 from vmsim.dynamics.records import Output
 from vmsim.dynamics.snapshot import first_views
 from vmsim.dynamics.stiffness import fastest_rates
-from vmsim.dynamics.vehicle import Vehicle
+from vmsim.dynamics.vehicle import VehicleSystem
 
 MAIN = "hub"
 """The name of a scenario's own vehicle. Its parts' names have no prefix."""
@@ -37,7 +37,7 @@ def place_in(vehicle: str, local: str) -> str:
     return local if vehicle == MAIN else f"objects.{vehicle}.{local}"
 
 
-class VehicleMember(Vehicle, AbstractMember):
+class VehicleMember(VehicleSystem, AbstractMember):
     name: str = eqx.field(static=True, default=MAIN)
     neighbors: tuple[str, ...] = eqx.field(static=True, default=())
     """The scenario's objects and controllers, whose outputs its effectors may read."""

@@ -5,6 +5,8 @@ from typing import Any
 
 import diffrax
 import equinox as eqx
+import jax
+import jax.numpy as jnp
 from jax import Array
 
 
@@ -69,3 +71,11 @@ class AbstractSystem(eqx.Module):
     def diffusion(self, increments: Any, time: Array, state: Any, held: Any) -> Any:
         """The state's change for these increments of the noise, in which it is linear."""
         raise NotImplementedError
+
+
+def until_stopped(stop_times: Array, values: Any, after: Any) -> Any:
+    """The values while every time is infinite; then `after`, a float or a pytree like them."""
+    if not stop_times.size:
+        return values
+    after = jax.tree.map(lambda _: after, values) if isinstance(after, float) else after
+    return jax.tree.map(lambda a, b: jnp.where((stop_times < jnp.inf).any(), a, b), after, values)

@@ -26,10 +26,11 @@ from vmsim.maths.tracing import pruned
 REFILLED_SHARE = 1e-3
 
 
-class Vehicle(AbstractSystem):
+class VehicleSystem(AbstractSystem):
     """Its schedule is its effectors', then its stops. Its conditions add each tank's liquid.
 
-    Once it has stopped, nothing moves and nothing is due.
+    It runs in a group, which holds it still after a stop, and which works out the rates of the
+    conditions that it `watches`.
     """
 
     model: Model
@@ -45,7 +46,7 @@ class Vehicle(AbstractSystem):
         return self.model.start()
 
     def derivative(self, time: Array, state: VehicleState, held: Held) -> VehicleState:
-        return until_stopped(held, evaluate(self.model, time, state, held).rate, 0.0)
+        return evaluate(self.model, time, state, held).rate
 
     def relax(
         self, weight: Array, change: VehicleState, time: Array, state: VehicleState, held: Held
@@ -61,25 +62,18 @@ class Vehicle(AbstractSystem):
     def schedule(self, time: Array, state: VehicleState, held: Held) -> Array:
         # An output may be past its limit from the start, or jump past it, and so never cross it.
         passed = jnp.where(self._margins(time, state, held) < 0, time, jnp.inf)
-        times = [*self._ask("next_switch", time, state, held).values(), passed]
-        return until_stopped(held, jnp.concatenate(times), jnp.inf)
+        return jnp.concatenate([*self._ask("next_switch", time, state, held).values(), passed])
 
     def conditions(self, time: Array, state: VehicleState, held: Held) -> Array:
         lacking = REFILLED_SHARE * self.model.loaded.sum() - state.liquid
         own = self._ask("condition", time, state, held).values()
-        values = [
-            *own,
-            self._margins(time, state, held),
-            jnp.where(held.dry, lacking, state.liquid),
-        ]
-        return until_stopped(held, jnp.concatenate(values), 1.0)
+        levels = jnp.where(held.dry, lacking, state.liquid)
+        return jnp.concatenate([*own, self._margins(time, state, held), levels])
 
     def condition_rates(self, time: Array, state: VehicleState, held: Held) -> Array:
-        if not self.watches(time, state, held):
-            rates = liquid_rates(self.model, views(self.model, time, state, held))
-            return jnp.where(held.dry, -rates, rates)  # Tanks alone need no accelerations.
-        rates = (jnp.ones_like(time), self.derivative(time, state, held))
-        return jax.jvp(lambda t, y: self.conditions(t, y, held), (time, state), rates)[1]
+        """Of its tanks alone, which need no accelerations."""
+        rates = liquid_rates(self.model, views(self.model, time, state, held))
+        return jnp.where(held.dry, -rates, rates)
 
     def watches(self, time: Array, state: VehicleState, held: Held) -> bool:
         """Whether it has conditions besides those of its tanks."""
@@ -175,12 +169,6 @@ def _read(
         return {name: value[None] for name, value in readings.items()}
 
     return pruned(read)
-
-
-def until_stopped(held: Held, values: Any, after: float) -> Any:
-    if not held.stopped_at.size:
-        return values
-    return jax.tree.map(lambda v: jnp.where((held.stopped_at < jnp.inf).any(), after, v), values)
 
 
 def _choose(stack: Stack, rows: Array, new: State, old: State) -> State:

@@ -10,7 +10,7 @@ from vmsim.coupling.vehicle_member import VehicleMember
 from vmsim.dynamics.balance import MASS_CHANGE, Amounts, contents, in_motion, inflows
 from vmsim.dynamics.model import Held, VehicleState
 from vmsim.dynamics.snapshot import take_snapshot
-from vmsim.dynamics.vehicle import until_stopped
+from vmsim.dynamics.system import until_stopped
 
 SWITCHES = "system.switches"
 
@@ -40,8 +40,7 @@ class Bookkeeper(VehicleMember):
 
     def derivative(self, time: Array, state: VehicleState, held: Held) -> VehicleState:
         instant = (time, state._replace(books=None), held)
-        flows = until_stopped(held, inflows(self.model, *instant), 0.0)
-        return super().derivative(*instant)._replace(books=flows)
+        return super().derivative(*instant)._replace(books=inflows(self.model, *instant))
 
     def switch(
         self, due: Array, time: Array, state: VehicleState, held: Held
@@ -57,17 +56,14 @@ class Bookkeeper(VehicleMember):
         return after[1], after[2]._replace(books=_add(held.books, Jumps(dropped, energy)))
 
     def entry(self, time: Array, state: VehicleState, held: Held) -> Entry:
-        rates = self.derivative(time, state, held)
-        value, rate = jax.jvp(
-            lambda t, y: contents(self.model, t, y, held),
-            (time, state),
-            (until_stopped(held, jnp.ones_like(time), 0.0), rates),
-        )
+        along = jnp.ones_like(time), self.derivative(time, state, held)
+        along = until_stopped(held.stopped_at, along, 0.0)
+        value, rate = jax.jvp(lambda t, y: contents(self.model, t, y, held), (time, state), along)
         supplied = state.books | {
             MASS_CHANGE: _add(state.books[MASS_CHANGE], held.books.mass_change),
             SWITCHES: _nothing()._replace(energy=held.books.energy),
         }
-        return Entry(value, rate, supplied, rates.books)
+        return Entry(value, rate, supplied, along[1].books)
 
 
 def _nothing() -> Amounts:

@@ -9,7 +9,7 @@ from jax import Array
 
 from vmsim.dynamics.ports import take_readings
 from vmsim.dynamics.records import Output
-from vmsim.dynamics.system import AbstractSystem
+from vmsim.dynamics.system import AbstractSystem, until_stopped
 from vmsim.effectors.monitors import Stop
 from vmsim.effectors.thruster import Thruster
 from vmsim.effectors.transfer import Transfer
@@ -88,8 +88,10 @@ class TwinSystem(AbstractSystem):
         return observe(self.mechanism, time, state, held)
 
     def stopped_at(self, held: TwinHeld) -> Array:
-        times = [held.events[name] for name in self.mechanism.tables.of_type(Stop)]
-        return jnp.array([jnp.inf, *times]).min()
+        return self._stop_times(held).min(initial=jnp.inf)
+
+    def _stop_times(self, held: TwinHeld) -> Array:
+        return jnp.array([held.events[name] for name in self.mechanism.tables.of_type(Stop)], float)
 
     def _trips(self) -> list[str]:
         """At a tie, a transfer that fills its target goes before the source that it empties."""
@@ -106,10 +108,7 @@ class TwinSystem(AbstractSystem):
         return margins
 
     def _until_stopped(self, held: TwinHeld, values: Any, after: float) -> Any:
-        if not self.mechanism.tables.of_type(Stop):
-            return values
-        stopped = self.stopped_at(held) < jnp.inf
-        return jax.tree.map(lambda value: jnp.where(stopped, after, value), values)
+        return until_stopped(self._stop_times(held), values, after)
 
 
 @eqx.filter_jit  # Traced once for the solver and the conditions.
