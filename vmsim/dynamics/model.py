@@ -62,7 +62,7 @@ class Model(eqx.Module):
     initial: Initial
     gravity: AbstractGravity | None
     surroundings: dict[str, Any]
-    """The scenario's other shared tables, by name."""
+    """The scenario's water, air and home, by name."""
     stacks: tuple[Stack, ...]
     loaded: Array
     """Each tank's liquid at the start."""
@@ -89,9 +89,8 @@ class Model(eqx.Module):
         self.gravity = None if gravity is None else gravity.canonical()
         self.names = tuple(effectors)
         self.tanks = tuple(name for name, effector in effectors.items() if effector.is_tank)
-        around = {"gravity": self.gravity, **self.surroundings}
         self.stacks = tuple(
-            stack.with_members(stack.canonical()).prepared_for(around)
+            stack.with_members(stack.canonical()).prepared_for(self.around())
             for stack in stack_effectors(effectors, self.tanks)
         )
         loaded = jnp.zeros(len(self.tanks))
@@ -107,6 +106,10 @@ class Model(eqx.Module):
                 room += add_into(most, stack.tank_rows[0], len(self.tanks))
         self.loaded, self.room, self.settled = loaded, room, None
         self.stops = tuple(name for s in self.stacks if s.has("margin") for name in s.names)
+
+    def around(self) -> dict[str, Any]:
+        """Its gravity and its other surroundings, as effectors get them."""
+        return {"gravity": self.gravity, **self.surroundings}
 
     def start(self) -> tuple[VehicleState, Held]:
         states = [stack.map(lambda e: as_arrays(e.initial_state())) for stack in self.stacks]

@@ -20,8 +20,7 @@ class AbstractSurrounding(AbstractComponent):
 
 
 def surrounding_outputs(model: Model, time: Array, position: Array) -> dict[str, Output]:
-    outputs, around = OrderedDict(), {"gravity": model.gravity, **model.surroundings}
+    outputs = OrderedDict()
     for _, part in sorted(model.surroundings.items()):
-        if isinstance(part, AbstractSurrounding):
-            outputs |= part.outputs(time, position, around)
+        outputs |= part.outputs(time, position, model.around())
     return outputs

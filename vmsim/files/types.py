@@ -43,14 +43,14 @@ from vmsim.fluids.water import Water
 from vmsim.objects.gauss_markov import GaussMarkov
 from vmsim.objects.tether import Tether
 from vmsim.parameters.component import AbstractComponent
-from vmsim.simulation.craft import SURROUNDINGS, Vehicle
+from vmsim.simulation.craft import Vehicle
 from vmsim.simulation.noise import Noise
-from vmsim.simulation.parts import CRAFT_TABLES, GROUPS
+from vmsim.simulation.parts import CRAFT_TABLES, GROUPS, SHARED_TABLES
 from vmsim.simulation.run import Run
 
 Types = Mapping[str, type[AbstractComponent]]
 
-SECTIONS = ("run", "hub", "initial", "gravity", *SURROUNDINGS, "orbit", "noise", *GROUPS)
+SECTIONS = ("run", "hub", "initial", *SHARED_TABLES, "orbit", "noise", *GROUPS)
 VEHICLE_SECTIONS = (*CRAFT_TABLES, "effectors")
 NAMED = (*GROUPS, "pairs")
 """The sections that hold a table for each name."""

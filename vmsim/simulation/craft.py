@@ -16,8 +16,8 @@ from vmsim.parameters import fields
 from vmsim.parameters.frozen import Frozen
 from vmsim.parameters.specs import Nested, as_names
 
-SURROUNDINGS: tuple[str, ...] = ("water", "air", "home", "ground", "contact")
-"""A scenario's tables, besides gravity, that all of its vehicles share."""
+SURROUNDINGS: tuple[str, ...] = ("water", "air", "home")
+"""A scenario's tables, besides gravity, that every vehicle's effectors may consult."""
 
 
 class Vehicle(AbstractIntegrated):

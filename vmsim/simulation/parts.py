@@ -7,7 +7,8 @@ from vmsim.parameters.frozen import Frozen
 from vmsim.simulation.craft import SURROUNDINGS, Vehicle
 
 CRAFT_TABLES = ("hub", "orbit", "initial")
-TABLES = ("run", "gravity", *SURROUNDINGS, *CRAFT_TABLES, "noise")
+SHARED_TABLES = ("gravity", *SURROUNDINGS, "ground", "contact")
+TABLES = ("run", *SHARED_TABLES, *CRAFT_TABLES, "noise")
 GROUPS = ("effectors", "controllers", "objects")
 PAIRS = "contact.pairs."
 
