@@ -13,7 +13,7 @@ from vmsim.coupling.controller import Parts, Tick
 from vmsim.effectors.thruster import Thruster
 from vmsim.errors import Problem, suggest
 from vmsim.maths.rotations import rotation_matrix
-from vmsim.maths.vectors import apply, cross, dot, unit
+from vmsim.maths.vectors import apply, dot
 from vmsim.parameters import fields
 from vmsim.parameters.fields import Value
 
@@ -62,8 +62,7 @@ class GimbalPD(AbstractAttitudeLoop):
     def update(self, tick: Tick) -> Any:
         """Turning the thrust about an axis turns the vehicle the other way about it."""
         (demand, memory), engine = self.demand(tick), tick.actuators[self.actuator]
-        second = unit(cross(engine.direction, engine.gimbal_axis))
-        angles = dot(jnp.array([cross(second, engine.direction), second]), demand)
+        angles = dot(jnp.array(engine.gimbal_axes()), demand)
         return {f"{self.actuator}.gimbal": engine.gimbal + angles}, memory
 
     def limit(self, commands: dict[str, Array], tick: Tick) -> dict[str, Array]:

@@ -28,6 +28,8 @@ class AbstractEffector(AbstractComponent):
 
     A state effector has `bodies`, and perhaps coordinates, `forces` and a `potential`. A load has
     a `wrench`. Either may have first-order states, draw on tanks, switch, and use ports.
+
+    The methods that the manual lists are kept. The others serve vmsim's own effectors.
     """
 
     parent: str | None = fields.reference(
@@ -40,6 +42,8 @@ class AbstractEffector(AbstractComponent):
     """Whether its `switch` sees all that `outputs` does, and `now.stream`."""
     is_stiff: ClassVar[bool] = False
     """Whether it makes the implicit solver the default."""
+    settles_by_default: ClassVar[bool] = True
+    """Whether an equilibrium takes it in without being told to."""
 
     def problems_among(
         self, name: str, effectors: Mapping[str, "AbstractEffector"]
@@ -174,7 +178,7 @@ class AbstractEffector(AbstractComponent):
         return ()
 
     def reading_problems(self, readings: Mapping[str, Output]) -> Iterator[Problem]:
-        """Faults in the shapes or the units of those outputs."""
+        """Faults in the shapes or the units of those outputs, which only a run's trace shows."""
         return iter(())
 
     def commands(self, now: Now) -> dict[str, Any]:

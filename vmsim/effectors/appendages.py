@@ -1,7 +1,7 @@
 """Common bodies on a hinge."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, ClassVar
 
 import jax.numpy as jnp
 import numpy as np
@@ -30,6 +30,8 @@ class ReactionWheel(AbstractJoint):
     torque: Value = fields.number("N m", "Asked of its motor, on the disc", default=0.0, input=True)
     max_torque: Value = fields.number("N m", "Unlimited if left out", default=None, above=0)
     max_rate: Value = fields.number("rad/s", "Unlimited if left out", default=None, above=0)
+
+    settles_by_default: ClassVar[bool] = False  # Its angle makes no difference.
 
     def solid(self) -> Solid:
         return Solid(

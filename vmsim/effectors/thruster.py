@@ -141,6 +141,11 @@ class Thruster(AbstractEffector):
         parts = np.ones(len(self.tank_names())) if self.mixture is None else self.mixture
         return parts / parts.sum()
 
+    def gimbal_axes(self) -> tuple[Array, Array]:
+        """Those of its two angles. Both are square to the thrust."""
+        second = unit(cross(self.direction, self.gimbal_axis))
+        return cross(second, self.direction), second
+
     def nozzle(self) -> tuple[Array, Array]:
         """The exit's position and the force's direction, as the gimbal leaves them."""
         if self.gimbal is None:
@@ -148,9 +153,9 @@ class Thruster(AbstractEffector):
         angles, ahead = self.gimbal, self.direction
         if self.gimbal_limit is not None:
             angles = jnp.clip(angles, -self.gimbal_limit, self.gimbal_limit)
-        second = unit(cross(ahead, self.gimbal_axis))
+        first, second = self.gimbal_axes()
         (cos_a, cos_b), (sin_a, sin_b) = jnp.cos(angles), jnp.sin(angles)
-        turned = cos_b * (cos_a * ahead - sin_a * second) + sin_b * cross(second, ahead)
+        turned = cos_b * (cos_a * ahead - sin_a * second) + sin_b * first
         return self.position + self.gimbal_arm * (ahead - turned), turned
 
     def _demand(self, now: Now) -> Array:

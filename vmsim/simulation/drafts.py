@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from types import SimpleNamespace
 from typing import Any
 
+from vmsim.dynamics.effector import AbstractEffector
 from vmsim.dynamics.hub import Hub, Initial
-from vmsim.effectors.point_mass import PointMass
 from vmsim.errors import Problem, suggest
 from vmsim.parameters.component import AbstractComponent
 from vmsim.parameters.specs import Nested, Reference, as_names
@@ -58,7 +58,9 @@ def draft_problems(parts: Mapping[str, Any], unsound: Sequence[str]) -> Iterator
 
 
 def _filled(effectors: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: draft_of(PointMass, {}) if e is None else e for name, e in effectors.items()}
+    return {
+        name: draft_of(AbstractEffector, {}) if e is None else e for name, e in effectors.items()
+    }
 
 
 def _reference_problems(scenario: Any) -> Iterator[Problem]:

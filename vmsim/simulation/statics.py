@@ -12,7 +12,6 @@ from jax import Array
 from vmsim.dynamics.kinematics import plus
 from vmsim.dynamics.model import Model, VehicleState
 from vmsim.dynamics.snapshot import take_snapshot
-from vmsim.effectors.appendages import ReactionWheel
 from vmsim.errors import InputError, Problem, suggest
 from vmsim.maths.vectors import apply
 from vmsim.simulation.assembly import assemble
@@ -34,10 +33,8 @@ def equilibrium(scenario: Scenario, effectors: str | Sequence[str] | None = None
     check_ready(scenario)
     require_vehicle(scenario)
     if effectors is None:
-        free = (n for n, e in scenario.effectors.items() if not isinstance(e, ReactionWheel))
-        effectors = scenario.initial.settled or [
-            name for name in free if scenario.effectors[name].can_settle()
-        ]
+        free = [n for n, e in scenario.effectors.items() if e.settles_by_default and e.can_settle()]
+        effectors = scenario.initial.settled or free
     if not effectors:
         reason = "has nothing that could settle. Add a joint, a slosh mass or a flexible body."
         raise InputError(Problem("The vehicle", reason))
