@@ -48,7 +48,7 @@ SPHERE = 'shape = "sphere"\nradius = 0.1'
         ('"rigid"', '"hard"', 'contact.model = "hard" is not an option'),
         ("[contact.pairs.steel_on_rock]", "[[contact.pairs]]", "contact.pairs must have names"),
         ("[contact.pairs.steel_on_rock]", '[contact.pairs."a.b"]', "cannot be used in a path"),
-        ('"sphere"', '"box"', "ball.radius is not used by shape.*\n.*ball.size is missing"),
+        ('"sphere"', '"box"', "ball.radius does not apply.*\n.*ball.size is missing"),
         (SPHERE, 'shape = "mesh"\nvertices = [[0, 0, 0], [1, 0, 0], [0, 1, 0]]', "no volume"),
         (SPHERE, 'shape = "mesh"\nvertices = [1, 2, 3]', "ball.vertices has the shape"),
         ("[ground]", "[ground]\nheights = [[0, 1], [1, 0]]", "heights and spacing go together"),

@@ -25,6 +25,7 @@ from vmsim.maths.tracing import is_traced
 from vmsim.maths.vectors import apply, apply_transpose
 from vmsim.parameters import fields
 from vmsim.parameters.fields import Value
+from vmsim.parameters.shapes import size_problems
 from vmsim.parameters.specs import Nested
 
 _SIZES = {
@@ -69,13 +70,7 @@ class Collider(AbstractEffector):
         object.__setattr__(self, "topology", topology)
 
     def problems(self) -> Iterator[Problem]:
-        needed = _SIZES[self.shape]
-        for key in dict.fromkeys(key for keys in _SIZES.values() for key in keys):
-            if key in needed and getattr(self, key) is None:
-                yield Problem(key, f"is missing. Give the {self.shape}'s {' and '.join(needed)}.")
-            elif key not in needed and getattr(self, key) is not None:
-                reason = f'is not used by shape = "{self.shape}". Remove it, or change the shape.'
-                yield Problem(key, reason)
+        return size_problems(self, _SIZES, "a file, or vertices")
 
     def kind(self) -> Hashable:
         """What colliders must share to be traced as one."""

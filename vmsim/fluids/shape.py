@@ -19,6 +19,7 @@ from vmsim.maths.tracing import is_traced
 from vmsim.maths.vectors import apply, product
 from vmsim.parameters import fields
 from vmsim.parameters.fields import Value
+from vmsim.parameters.shapes import size_problems
 from vmsim.parameters.units import BadValueError
 
 _SIZES = {
@@ -160,15 +161,9 @@ class AbstractShaped(AbstractImmersed):
         return product(rotation, rotation_matrix(quaternion_towards(jnp.asarray(self.axis))))
 
     def _size_problems(self) -> Iterator[Problem]:
-        wanted = _SIZES[self.shape]
-        needs = "a file, or vertices and faces" if self.shape == "mesh" else " and ".join(wanted)
-        takes = f'shape = "{self.shape}" takes {needs}'
-        for key in ("radius", "length", "semi_axes", "size", "vertices", "faces", "scale"):
-            allowed = key in wanted or (key, self.shape) == ("scale", "mesh")
-            if key in wanted and getattr(self, key) is None:
-                yield Problem(key, f"is missing: {takes}. Add it, or choose another shape.")
-            elif not allowed and getattr(self, key) is not None:
-                yield Problem(key, f"does not apply: {takes}. Remove it, or choose another shape.")
+        yield from size_problems(self, _SIZES, "a file, or vertices and faces")
+        if self.scale is not None and self.shape != "mesh":
+            yield Problem("scale", "does not apply: it stretches a mesh. Remove it.")
         if np.shape(self.scale) not in ((), (3,)):
             yield Problem("scale", "has the wrong shape. Give one number, or three.")
 
