@@ -26,7 +26,7 @@ def motion(system, state, held):
     """The coordinates, and their first and second derivatives along a system's equations."""
 
     def coordinates(y):
-        ours = isinstance(system, Vehicle)
+        ours = isinstance(system, VehicleSystem)
         outputs = (
             observe(system.model, jnp.zeros(()), y, held)
             if ours
