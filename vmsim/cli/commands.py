@@ -8,7 +8,7 @@ from cyclopts import App, Parameter
 from rich.text import Text
 
 import vmsim
-from vmsim.cli import file_commands, fit_command, linear_command, study_commands
+from vmsim.cli import file_commands, fit_command, linear_command, result_commands, study_commands
 from vmsim.cli.arguments import Changes, changed, read_scenario
 from vmsim.cli.console import report, working_on
 from vmsim.errors import VmsimError
@@ -29,6 +29,9 @@ app.command(study_commands.sweep)
 app.command(study_commands.sensitivity)
 app.command(linear_command.linearize)
 app.command(fit_command.fit)
+app.command(result_commands.plot)
+app.command(result_commands.animate)
+app.command(result_commands.export)
 
 
 @app.command
@@ -48,14 +51,14 @@ def run(
     """
     import jax
 
-    from vmsim.report.results import save_run
+    from vmsim.report.results import save_results
     from vmsim.report.tables import describe_run
 
     scenario = read_scenario(file, changes)
     check_writable(out)
     with working_on(file):
         trajectory = jax.device_get(vmsim.simulate(scenario))
-        save_run(trajectory, out, plots)
+        save_results(scenario, trajectory, out, plots=plots)
     report(describe_run(trajectory), out)
 
 
