@@ -79,14 +79,6 @@ def test_a_users_name_stays_text(command, tmp_path):
     assert [text.get_text() for text in legend.get_texts()] == [name]
 
 
-def test_the_example_is_the_reference_burn_and_overwrites_nothing(command, tmp_path):
-    assert command("example", tmp_path / "burn.toml")[0] == 0
-    assert vm.load(tmp_path / "burn.toml") == vm.reference_burn()
-    code, _, errors = command("example", tmp_path / "burn.toml")
-    assert code == 1
-    assert "exists already" in errors
-
-
 def test_the_audit_command_lists_the_work(command, tmp_path):
     vm.save(oscillator().set({"spring.damping": 100}), tmp_path / "damped.toml")
     code, output, _ = command("audit", tmp_path / "damped.toml")

@@ -1,17 +1,14 @@
 """The commands and their arguments."""
 
-import os
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from cyclopts import App, Parameter
-from rich.text import Text
 
 import vmsim
 from vmsim.cli import file_commands, fit_command, linear_command, result_commands, study_commands
 from vmsim.cli.arguments import Changes, changed, read_scenario
 from vmsim.cli.console import report, working_on
-from vmsim.errors import VmsimError
 from vmsim.files.atomic import check_writable
 
 Where = Literal["center", "bodies", "distributed"]
@@ -147,18 +144,3 @@ def audit(file: Path, /, *, changes: Changes = None) -> None:
     with working_on(file):
         result = vmsim.audit(scenario)
     report(describe_audit(result))
-
-
-@app.command
-def example(file: Path, /) -> None:
-    """Write the reference burn as a scenario file, to start your own from.
-
-    Parameters
-    ----------
-    file
-        The new file's name.
-    """
-    if os.path.lexists(file):
-        raise VmsimError(f"{file} exists already. Choose another name, or remove it first.")
-    vmsim.save(vmsim.reference_burn(), file)
-    report([Text(f"Wrote {file}")])
