@@ -9,7 +9,8 @@ import numpy as np
 from vmsim import BurnSizing, Controller, MaterialPair
 from vmsim.errors import show
 from vmsim.files.types import CONTROLLER_TYPES, EFFECTOR_TYPES, GRAVITY_TYPES, OBJECT_TYPES, TABLES
-from vmsim.parameters.specs import Choice, Number, Spec
+from vmsim.parameters.specs import Number, Spec
+from vmsim.parameters.words import Choice
 
 PAGE = Path(__file__).with_name("keys.md")
 INTRODUCTION = """# Keys

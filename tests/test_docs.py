@@ -5,8 +5,8 @@ import pytest
 from vehicles import ROOT
 
 import vmsim as vm
-from vmsim.studies.sampling import Draws, make_inputs
 from vmsim.studies.study_file import load_study
+from vmsim.studies.varying.sampling import Draws, make_inputs
 
 pytestmark = pytest.mark.optimized
 

@@ -9,8 +9,8 @@ from scipy.optimize import curve_fit
 from vehicles import ROOT, oscillator
 
 import vmsim as vm
+from vmsim.studies.search.unknowns import Unknowns
 from vmsim.studies.study_file import load_fit_study
-from vmsim.studies.unknowns import Unknowns
 
 pytestmark = pytest.mark.optimized
 

@@ -18,7 +18,7 @@ from vmsim import limits
 from vmsim.files.matrices import read_array
 from vmsim.files.scenario_file import from_toml
 from vmsim.simulation.simulate import shapes_of
-from vmsim.studies.sampling import Draws, make_inputs
+from vmsim.studies.varying.sampling import Draws, make_inputs
 
 BASE = "format = 1\n[run]\nduration = 10\n[hub]\nmass = 1\ninertia = [1, 1, 1]\n"
 SEA = '[gravity]\ntype = "uniform"\nacceleration = [0, 0, 9.8]\n[water]\ndensity = 1e3\n'

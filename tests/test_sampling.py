@@ -7,8 +7,8 @@ from scipy.spatial.transform import Rotation
 from vehicles import rocket
 
 import vmsim as vm
-from vmsim.studies.sampling import METHODS, Draws, bind_laws, make_inputs
-from vmsim.studies.targets import find_targets
+from vmsim.studies.varying.sampling import METHODS, Draws, bind_laws, make_inputs
+from vmsim.studies.varying.targets import find_targets
 
 ROCKET = rocket()
 

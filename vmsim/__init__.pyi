@@ -133,10 +133,9 @@ from .report.study_plots import plot_bands as plot_bands
 from .report.study_plots import plot_histogram as plot_histogram
 from .report.study_plots import plot_scatter as plot_scatter
 from .report.study_plots import plot_tornado as plot_tornado
-from .studies.dispersions import Cone as Cone
-from .studies.dispersions import Grid as Grid
-from .studies.dispersions import Normal as Normal
-from .studies.dispersions import Uniform as Uniform
+from .studies.derivatives.sensitivity import Sensitivity as Sensitivity
+from .studies.derivatives.sensitivity import sensitivity as sensitivity
+from .studies.derivatives.transition import transition_matrix as transition_matrix
 from .studies.fitting.fit import fit as fit
 from .studies.fitting.result import Fit as Fit
 from .studies.optimizing.goals import Constraint as Constraint
@@ -144,9 +143,10 @@ from .studies.optimizing.optimize import optimize as optimize
 from .studies.optimizing.result import Optimum as Optimum
 from .studies.replay import inputs_of as inputs_of
 from .studies.replay import replay as replay
-from .studies.sensitivity import Sensitivity as Sensitivity
-from .studies.sensitivity import sensitivity as sensitivity
 from .studies.sobol import sobol_indices as sobol_indices
 from .studies.store import open_sweep as open_sweep
 from .studies.sweep import sweep as sweep
-from .studies.transition import transition_matrix as transition_matrix
+from .studies.varying.dispersions import Cone as Cone
+from .studies.varying.dispersions import Grid as Grid
+from .studies.varying.dispersions import Normal as Normal
+from .studies.varying.dispersions import Uniform as Uniform

@@ -10,8 +10,9 @@ from vmsim.parameters import fields
 from vmsim.parameters.component import AbstractComponent
 from vmsim.parameters.fields import Value
 from vmsim.parameters.frozen import Frozen
-from vmsim.parameters.specs import Nested, Text
+from vmsim.parameters.specs import Nested
 from vmsim.parameters.units import BadValueError
+from vmsim.parameters.words import Text
 
 STRIBECK_SPEED = 1e-3**0.5
 

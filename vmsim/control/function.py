@@ -15,8 +15,9 @@ from vmsim.parameters import fields
 from vmsim.parameters.callables import Callable
 from vmsim.parameters.fields import Value
 from vmsim.parameters.frozen import Frozen
-from vmsim.parameters.specs import Number, Reference, Spec
+from vmsim.parameters.specs import Number, Spec
 from vmsim.parameters.units import BadValueError
+from vmsim.parameters.words import Reference
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -20,7 +20,7 @@ from vmsim.dynamics.records import (
 from vmsim.errors import Problem
 from vmsim.parameters import fields
 from vmsim.parameters.component import AbstractComponent
-from vmsim.parameters.specs import as_names
+from vmsim.parameters.words import as_names
 
 
 class AbstractEffector(AbstractComponent):

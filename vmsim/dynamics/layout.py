@@ -15,7 +15,7 @@ import numpy as np
 from jax import Array
 
 from vmsim.dynamics.effector import AbstractEffector, overrides
-from vmsim.parameters.specs import Reference
+from vmsim.parameters.words import Reference
 
 T = TypeVar("T")
 _NAMING_METHODS = ("commands", "margin", "load_per_mass")

@@ -12,7 +12,7 @@ from vmsim.errors import InputError, Problem, suggest
 from vmsim.parameters import fields
 from vmsim.parameters.callables import Callable
 from vmsim.parameters.fields import Value
-from vmsim.parameters.specs import as_names
+from vmsim.parameters.words import as_names
 
 
 class LoadPerMass(AbstractEffector):

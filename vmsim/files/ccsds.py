@@ -11,7 +11,8 @@ import numpy as np
 import vmsim
 from vmsim.errors import InputError, Problem, suggest
 from vmsim.files.atomic import write_text
-from vmsim.parameters.specs import Choice, read_argument
+from vmsim.parameters.specs import read_argument
+from vmsim.parameters.words import Choice
 from vmsim.simulation.trajectory import Trajectory, require_finished, until_the_end
 
 _POINTS = {

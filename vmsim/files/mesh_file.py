@@ -14,8 +14,9 @@ from vmsim import limits
 from vmsim.errors import InputError, Problem, VmsimError
 from vmsim.files.text import as_text, locate, read_bytes
 from vmsim.fluids.mesh import Mesh, compacted, repaired
-from vmsim.parameters.specs import Number, Text, read_argument
+from vmsim.parameters.specs import Number, read_argument
 from vmsim.parameters.units import BadValueError, to_si
+from vmsim.parameters.words import Text
 
 # Neither format states its unit. Most hulls drawn in millimeters measure more than this, and most
 # drawn in meters less.

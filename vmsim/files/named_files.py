@@ -14,7 +14,8 @@ from vmsim.files.matrices import with_modes
 from vmsim.files.mesh_file import with_mesh
 from vmsim.files.thrust_curve import with_curve
 from vmsim.fluids.hull import Hull
-from vmsim.parameters.specs import Number, Setting, Spec, Text
+from vmsim.parameters.specs import Number, Setting, Spec
+from vmsim.parameters.words import Text
 
 
 class FileReader(NamedTuple):

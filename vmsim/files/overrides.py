@@ -9,7 +9,7 @@ from typing import Any
 from vmsim.errors import InputError, Problem
 from vmsim.files.named_files import reader_of
 from vmsim.files.toml import parse_value
-from vmsim.parameters.specs import Text
+from vmsim.parameters.words import Text
 from vmsim.simulation.parts import parts_of
 from vmsim.simulation.paths import resolve
 from vmsim.simulation.scenario import Scenario

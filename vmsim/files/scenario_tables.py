@@ -13,11 +13,12 @@ from vmsim.files.named_files import reader_of
 from vmsim.files.toml import respelled
 from vmsim.files.types import NAMED, SECTIONS, TABLES, VEHICLE_SECTIONS, Types, types_by_table
 from vmsim.parameters.component import AbstractComponent
-from vmsim.parameters.specs import Choice, Number, read_argument
+from vmsim.parameters.specs import Number, read_argument
+from vmsim.parameters.words import Choice
+from vmsim.simulation.checks.drafts import draft_of, draft_problems
+from vmsim.simulation.checks.sizes import too_many
 from vmsim.simulation.craft import Vehicle
-from vmsim.simulation.drafts import draft_of, draft_problems
 from vmsim.simulation.scenario import Scenario
-from vmsim.simulation.sizes import too_many
 
 _TOP_LEVEL = ("format", *SECTIONS, "links")
 # Editors find a schema by this key, as well as by a comment.

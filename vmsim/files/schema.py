@@ -10,7 +10,8 @@ from vmsim.files.named_files import reader_of
 from vmsim.files.scenario_file import FORMAT
 from vmsim.files.types import NAMED, SECTIONS, TABLES, Types, types_by_table
 from vmsim.parameters.component import AbstractComponent
-from vmsim.parameters.specs import Nested, Reference, Spec
+from vmsim.parameters.specs import Nested, Spec
+from vmsim.parameters.words import Reference
 
 Schema = dict[str, Any]
 # The newest draft that the TOML editors know.

@@ -6,32 +6,24 @@ from typing import Any
 import numpy as np
 
 from vmsim.errors import Problem
-from vmsim.fluids.air import Air
 from vmsim.fluids.ballast import BallastTank
-from vmsim.fluids.home import Home
 from vmsim.fluids.hull import Hull
 from vmsim.fluids.media import AbstractImmersed
 from vmsim.fluids.water import Water
 from vmsim.fluids.waves import wave_number
 from vmsim.maths.tracing import is_traced
 
-_TABLES = {"water": Water, "air": Air, "home": Home}
 _DOWN = 'Give type = "uniform" with acceleration = [0, 0, 9.81].'
 
 
 def surrounding_problems(scenario: Any) -> Iterator[Problem]:
-    given = {key: part for key in _TABLES if (part := getattr(scenario, key)) is not None}
-    for key, part in given.items():
-        if not isinstance(part, _TABLES[key]):
-            wanted = f"Give a vmsim.{_TABLES[key].__name__}, or None."
-            yield Problem(key, f"is a {type(part).__name__}. {wanted}")
-            return
+    given = [key for key in ("water", "air", "home") if getattr(scenario, key) is not None]
     for group in ("effectors", "controllers", "objects") if "home" in given else ():
         if "home" in getattr(scenario, group):
             yield Problem(f"{group}.home", "has the name of the table [home]. Rename it.")
     if not given:
         return
-    frame = f"[{next(iter(given))}] makes the frame north-east-down"
+    frame = f"[{given[0]}] makes the frame north-east-down"
     gravity, water = getattr(scenario.gravity, "acceleration", None), scenario.water
     if scenario.gravity is not None and gravity is None:
         yield Problem("gravity", f"is not uniform, but {frame}. {_DOWN}")

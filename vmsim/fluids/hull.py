@@ -21,8 +21,9 @@ from vmsim.maths.twists import moved, to_point
 from vmsim.maths.vectors import apply, cross
 from vmsim.parameters import fields
 from vmsim.parameters.fields import Value
-from vmsim.parameters.specs import Choice, Number
+from vmsim.parameters.specs import Number
 from vmsim.parameters.units import BadValueError
+from vmsim.parameters.words import Choice
 
 
 @dataclass(frozen=True, kw_only=True)

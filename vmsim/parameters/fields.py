@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 
 import equinox as eqx
 
-from vmsim.parameters import arrays, specs
+from vmsim.parameters import arrays, specs, words
 
 Value: TypeAlias = Any
 """A float64 array once stored. It may be given as numbers, text with a unit, or a tracer."""
@@ -90,30 +90,30 @@ def setting(
 
 def choice(meaning: str, *options: str) -> Any:
     """One of `options`; the first unless given."""
-    return declare(specs.Choice(meaning=meaning, options=options), options[0], static=True)
+    return declare(words.Choice(meaning=meaning, options=options), options[0], static=True)
 
 
 def flag(meaning: str = "") -> Any:
     """True or false; false unless given."""
-    return declare(specs.Flag(meaning=meaning), False, static=True)
+    return declare(words.Flag(meaning=meaning), False, static=True)
 
 
 def reference(meaning: str = "", *, default: Any = MISSING) -> Any:
     """The name of another effector."""
-    return declare(specs.Reference(meaning=meaning), default, static=True)
+    return declare(words.Reference(meaning=meaning), default, static=True)
 
 
 def references(meaning: str, *, default: Any = MISSING) -> Any:
     """The name of another effector, or a list of them."""
-    return declare(specs.Reference(meaning=meaning, several=True), default, static=True)
+    return declare(words.Reference(meaning=meaning, several=True), default, static=True)
 
 
 def text(meaning: str, *, default: Any = MISSING) -> Any:
-    return declare(specs.Text(meaning=meaning), default, static=True)
+    return declare(words.Text(meaning=meaning), default, static=True)
 
 
 def optional_choice(meaning: str, *options: str) -> Any:
-    return declare(specs.Choice(meaning=meaning, options=options), None, static=True)
+    return declare(words.Choice(meaning=meaning, options=options), None, static=True)
 
 
 def history(unit: str, meaning: str, *, at_least: float = -math.inf) -> Any:

@@ -1,4 +1,4 @@
-"""The kinds of parameter, and how each reads and checks a value.
+"""How a parameter reads and checks its value, and the kinds that are numbers.
 
 Ranges are checked on concrete values. A traced value has only its shape checked.
 """
@@ -11,7 +11,7 @@ from typing import Any
 import jax.numpy as jnp
 import numpy as np
 
-from vmsim.errors import InputError, Problem, suggest
+from vmsim.errors import InputError, Problem
 from vmsim.maths.tracing import is_traced
 from vmsim.parameters.units import QUANTITY_START, BadValueError, to_si
 
@@ -162,71 +162,9 @@ class Nested(Spec):
     """Components inside a component. They have paths of their own."""
 
 
-@dataclass(frozen=True, kw_only=True)
-class Choice(Spec):
-    """One of a few words, in any letter case."""
-
-    options: tuple[str, ...]
-
-    def read(self, value: Any) -> Any:
-        word = value.strip().lower() if isinstance(value, str) else None
-        if word not in self.options:
-            raise BadValueError(f"is not an option. {suggest(value, self.options, 'Options')}")
-        return word
-
-    def schema(self) -> dict[str, Any]:
-        return {"enum": list(self.options)}
-
-
-@dataclass(frozen=True, kw_only=True)
-class Flag(Spec):
-    def read(self, value: Any) -> Any:
-        if not isinstance(value, bool | np.bool_):
-            raise BadValueError("is neither true nor false. Write one of them, without quotes.")
-        return bool(value)
-
-    def schema(self) -> dict[str, Any]:
-        return {"type": "boolean"}
-
-
-@dataclass(frozen=True, kw_only=True)
-class Text(Spec):
-    def read(self, value: Any) -> Any:
-        if not isinstance(value, str):
-            raise BadValueError("is not a name. Give one, in quotes.")
-        return value
-
-    def schema(self) -> dict[str, Any]:
-        return {"type": "string"}
-
-
-@dataclass(frozen=True, kw_only=True)
-class Reference(Text):
-    """The name of another effector, or with `several` a list of different names."""
-
-    several: bool = False
-
-    def read(self, value: Any) -> Any:
-        if not (self.several and isinstance(value, list | tuple)):
-            return super().read(value)
-        names = tuple(Text.read(self, name) for name in value)
-        if not names or len(set(names)) < len(names):
-            raise BadValueError("does not list different names. Give one or more, each once.")
-        return names
-
-    def schema(self) -> dict[str, Any]:
-        several = {"type": ["string", "array"], "items": super().schema(), "minItems": 1}
-        return several if self.several else super().schema()
-
-
 def _array_of(items: dict[str, Any], length: int | None) -> dict[str, Any]:
     sizes = {} if length is None else {"minItems": length, "maxItems": length}
     return {"type": "array", "items": items, **sizes}
-
-
-def as_names(value: str | tuple[str, ...] | None) -> tuple[str, ...]:
-    """Those in a `Reference`."""
-    return () if value is None else (value,) if isinstance(value, str) else value
 
 
 def read_argument(name: str, value: Any, spec: Spec) -> Any:

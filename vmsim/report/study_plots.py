@@ -13,8 +13,8 @@ from vmsim.errors import InputError, Problem
 from vmsim.parameters.specs import Number, Setting, read_argument
 from vmsim.report.style import COLORS, ShownFigure, plain, styled
 from vmsim.studies.datasets import at_time, pick, require_single
+from vmsim.studies.derivatives.sensitivity import Sensitivity
 from vmsim.studies.results import finished_runs, input_names
-from vmsim.studies.sensitivity import Sensitivity
 
 
 def plot_bands(

@@ -18,8 +18,8 @@ from vmsim.report.results import Folder, write_csv, write_scenario
 from vmsim.simulation.labels import FORMAT
 from vmsim.simulation.scenario import Scenario
 from vmsim.studies.datasets import at_time, pick
+from vmsim.studies.derivatives.sensitivity import Sensitivity
 from vmsim.studies.results import input_names, output_names, require_sweep
-from vmsim.studies.sensitivity import Sensitivity
 
 _MOST_PLOTTED = 24
 

@@ -10,8 +10,8 @@ from rich.text import Text
 from vmsim.report.study_results import can_rank, final_columns
 from vmsim.report.tables import table
 from vmsim.studies.datasets import at_time, pick
+from vmsim.studies.derivatives.sensitivity import Sensitivity
 from vmsim.studies.results import finished_runs, output_names
-from vmsim.studies.sensitivity import Sensitivity
 
 _DRIVERS = 3
 

@@ -18,13 +18,13 @@ from vmsim.coupling.sampler import Sampler
 from vmsim.coupling.vehicle_member import VehicleMember
 from vmsim.coupling.wiring import Signal, wire
 from vmsim.errors import InputError, Problem
+from vmsim.simulation.checks.sizes import check_recorded
 from vmsim.simulation.contacts import with_contact
 from vmsim.simulation.craft import crafts_of, model_of
 from vmsim.simulation.grid import Grid, Point
 from vmsim.simulation.integrate import History, integrate_together
 from vmsim.simulation.links import Team, exchange_period, teams_of
 from vmsim.simulation.scenario import Scenario, parts_of
-from vmsim.simulation.sizes import check_recorded
 
 
 class Assembly(eqx.Module):

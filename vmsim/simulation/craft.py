@@ -14,7 +14,8 @@ from vmsim.dynamics.snapshot import take_snapshot
 from vmsim.maths.vectors import apply
 from vmsim.parameters import fields
 from vmsim.parameters.frozen import Frozen
-from vmsim.parameters.specs import Nested, as_names
+from vmsim.parameters.specs import Nested
+from vmsim.parameters.words import as_names
 
 SURROUNDINGS: tuple[str, ...] = ("water", "air", "home")
 """A scenario's tables, besides gravity, that every vehicle's effectors may consult."""

@@ -1,15 +1,11 @@
 """Which of a scenario's objects share a solver."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-import diffrax
-
-from vmsim import limits
 from vmsim.coupling.object import AbstractIntegrated
-from vmsim.coupling.vehicle_member import MAIN, place_in
-from vmsim.dynamics.effector import overrides
-from vmsim.errors import InputError, Problem, show, suggest
+from vmsim.coupling.vehicle_member import MAIN
+from vmsim.errors import InputError, Problem, show
 from vmsim.simulation.craft import crafts_of
 from vmsim.simulation.run import Run
 
@@ -46,43 +42,6 @@ def exchange_period(teams: Sequence[Team]) -> float | None:
         return None
     run, steps = teams[0].run, [team.run.step for team in teams if team.run.step is not None]
     return run.exchange or max(steps, default=run.interval())
-
-
-def link_problems(scenario: Any) -> Iterator[Problem]:
-    known, homes = [MAIN] * (scenario.hub is not None) + list(scenario.objects), {}
-    for link, names in scenario.links.items():
-        for name in names:
-            if name not in known:
-                reason = f"which is no object. {suggest(name, known, 'Names here')}"
-            elif homes.setdefault(name, link) != link:
-                reason = f"and so does links.{homes[name]}. An object has one solver: merge them."
-            else:
-                continue
-            yield Problem(f"links.{link}", f'lists "{name}", {reason}')
-
-
-def team_problems(scenario: Any) -> Iterator[Problem]:
-    if not scenario.objects:
-        return
-    teams = teams_of(scenario)
-    for names, run, place in teams:
-        noisy = [name for name in names if getattr(scenario.objects.get(name), "noisy", False)]
-        if noisy and (fault := _unfit_for_noise(run)):
-            remedy = f'Give {place}.step, with solver = "rk4" or "rk2".'
-            reason = f"{fault}, so it cannot integrate the noise of objects.{noisy[0]}. {remedy}"
-            yield Problem(f"{place}.solver", reason, run.solver_or_default())
-    if (period := exchange_period(teams)) is None:
-        return
-    if scenario.run.duration / period > limits.SAMPLES:
-        reason = f"makes more than {limits.SAMPLES:,} ticks. Lengthen it, or link the objects."
-        yield Problem("run.exchange", reason, period)
-    for owner, craft in crafts_of(scenario).items():
-        for name in (name for name, e in craft.effectors.items() if overrides(e, "margin")):
-            reason = (
-                f'is a stop, but "{teams[1].names[0]}" has a solver of its own and could not stop '
-                "at the same instant. Link everything, or remove the stop."
-            )
-            yield Problem(place_in(owner, f"effectors.{name}"), reason)
 
 
 def _team(scenario: Any, link: str, names: tuple[str, ...]) -> Team:
@@ -126,14 +85,3 @@ def _read(settings: dict[str, Any], place: str) -> dict[str, Any]:
         return Run.read_fields(settings)
     except InputError as error:
         raise error.within(f"{place}.") from None
-
-
-def _unfit_for_noise(run: Run) -> str:
-    solver = run.chosen_solver()
-    if run.step is None:
-        return "has adaptive steps"
-    if isinstance(solver, diffrax.AbstractStratonovichSolver):
-        return ""
-    if isinstance(solver, diffrax.AbstractItoSolver):
-        return "tends to Ito's solution and not Stratonovich's"
-    return "is for smooth equations"

@@ -13,8 +13,9 @@ from vmsim.errors import Problem
 from vmsim.maths.tracing import is_traced
 from vmsim.parameters import fields
 from vmsim.parameters.component import AbstractComponent
-from vmsim.parameters.specs import Choice, Number, Setting
+from vmsim.parameters.specs import Number, Setting
 from vmsim.parameters.units import BadValueError
+from vmsim.parameters.words import Choice
 from vmsim.simulation.radau import Radau5
 from vmsim.simulation.solvers import SOLVERS
 

@@ -21,9 +21,10 @@ from vmsim.fluids.air import Air
 from vmsim.fluids.home import Home
 from vmsim.fluids.water import Water
 from vmsim.parameters.frozen import Frozen
-from vmsim.parameters.specs import Data, Number, Reference, Seed, Setting, read_argument
+from vmsim.parameters.specs import Data, Number, Seed, Setting, read_argument
+from vmsim.parameters.words import Reference
 from vmsim.simulation import paths
-from vmsim.simulation.consistency import check
+from vmsim.simulation.checks.stages import check
 from vmsim.simulation.craft import Vehicle, crafts_of, model_of
 from vmsim.simulation.noise import Noise
 from vmsim.simulation.parts import GROUPS, TABLES, from_parts, parts_of

@@ -16,11 +16,11 @@ from vmsim.errors import InputError, Problem
 from vmsim.maths.tracing import is_traced
 from vmsim.runtime import require_64_bits
 from vmsim.simulation.assembly import Assembly, assemble, tick_period
+from vmsim.simulation.checks.sizes import check_recorded
 from vmsim.simulation.failures import Verdict, judge, raise_if_failed, spoil_if_failed
 from vmsim.simulation.grid import sample_grid
 from vmsim.simulation.integrate import OVER_TIME, History
 from vmsim.simulation.scenario import Scenario, parts_of
-from vmsim.simulation.sizes import check_recorded
 from vmsim.simulation.trajectory import Trajectory
 
 _FEW_PARTS = 20

@@ -21,7 +21,7 @@ from vmsim.maths.orbits import Elements, state_from_elements
 from vmsim.maths.rotations import quaternion_from_matrix
 from vmsim.maths.tracing import is_traced
 from vmsim.maths.vectors import apply, cross, norm, unit
-from vmsim.parameters import fields, specs
+from vmsim.parameters import fields, words
 from vmsim.parameters.component import AbstractComponent
 from vmsim.parameters.fields import Value, number
 from vmsim.simulation.run import Run
@@ -38,7 +38,7 @@ class BurnSizing(AbstractComponent):
     """The figures that the reference burn is derived from. Change any to resize it."""
 
     engine: str = fields.declare(
-        specs.Choice(meaning="From the catalog", options=tuple(ENGINES)), "monarc-445", static=True
+        words.Choice(meaning="From the catalog", options=tuple(ENGINES)), "monarc-445", static=True
     )
     thrust: Value = number("N", "In place of the catalog's", default=None, above=0)
     isp: Value = number("s", "In place of the catalog's", default=None, above=0)

@@ -14,7 +14,8 @@ from vmsim.errors import InputError, Problem
 from vmsim.maths.lanes import map_in_lanes
 from vmsim.native.graph import UnsupportedError
 from vmsim.native.stages import NativeBatch
-from vmsim.parameters.specs import Choice, read_argument
+from vmsim.parameters.specs import read_argument
+from vmsim.parameters.words import Choice
 from vmsim.simulation.failures import Verdict
 from vmsim.simulation.integrate import OVER_TIME
 from vmsim.simulation.scenario import Scenario

@@ -10,10 +10,10 @@ import numpy as np
 from vmsim import limits
 from vmsim.dynamics.snapshot import take_snapshot
 from vmsim.runtime import quick_to_compile
+from vmsim.simulation.checks.sizes import check_recorded, count_states
 from vmsim.simulation.craft import crafts_of, model_of
 from vmsim.simulation.failures import raise_if_failed
 from vmsim.simulation.scenario import Scenario
-from vmsim.simulation.sizes import check_recorded, count_states
 from vmsim.simulation.statics import at_the_start
 from vmsim.studies.linear.linearize import linearize
 from vmsim.studies.linear.modes import Mode

@@ -10,10 +10,10 @@ from scipy import stats
 from vmsim.errors import InputError, Problem, SimulationError, suggest
 from vmsim.simulation.labels import stamp
 from vmsim.simulation.scenario import Scenario
-from vmsim.studies.sampling import Draws, require_laws, uniform_numbers
 from vmsim.studies.selection import Outputs
 from vmsim.studies.sweep import sweep
-from vmsim.studies.targets import check_plain, find_targets
+from vmsim.studies.varying.sampling import Draws, require_laws, uniform_numbers
+from vmsim.studies.varying.targets import check_plain, find_targets
 
 _BLOCKS = 8
 _SETTINGS = ("store", "client", "workers", "chunk", "progress")

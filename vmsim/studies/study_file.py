@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 from vmsim.errors import InputError, Problem, suggest
 from vmsim.files.text import locate, read_text
 from vmsim.files.toml import parse_toml, respelled
-from vmsim.parameters.specs import Choice, read_argument
-from vmsim.studies.dispersions import Cone, Grid, Normal, Uniform
+from vmsim.parameters.specs import read_argument
+from vmsim.parameters.words import Choice
+from vmsim.studies.varying.dispersions import Cone, Grid, Normal, Uniform
 
 FORMAT = 1
 _TYPES = {"normal": Normal, "uniform": Uniform, "cone": Cone, "grid": Grid}

@@ -20,10 +20,10 @@ from vmsim.studies.batch import Job, count_runs
 from vmsim.studies.identity import differences, identify, same_results
 from vmsim.studies.progress import progress_bar
 from vmsim.studies.results import Plan, Results
-from vmsim.studies.sampling import Correlations, Draws, make_inputs
 from vmsim.studies.selection import Outputs, as_function
 from vmsim.studies.store import Store
-from vmsim.studies.targets import check_plain
+from vmsim.studies.varying.sampling import Correlations, Draws, make_inputs
+from vmsim.studies.varying.targets import check_plain
 from vmsim.studies.workers import Finished, default_workers, on_cluster, on_threads
 
 _MOST_CHUNKS = 2000

@@ -10,7 +10,8 @@ import xarray as xr
 from jax import Array
 
 from vmsim.errors import InputError, Problem
-from vmsim.parameters.specs import Choice, read_argument
+from vmsim.parameters.specs import read_argument
+from vmsim.parameters.words import Choice
 from vmsim.simulation.failures import warnings_of
 from vmsim.simulation.labels import variable
 from vmsim.simulation.scenario import Scenario
@@ -23,9 +24,9 @@ from vmsim.studies.fitting.regression import Regression, Solution
 from vmsim.studies.fitting.result import Fit
 from vmsim.studies.fitting.uncertainty import covariance_of, describe
 from vmsim.studies.progress import search_bar
-from vmsim.studies.targets import check_plain
-from vmsim.studies.trials import Starts, Study, Trial, Trials, from_each, starting_points
-from vmsim.studies.unknowns import Parameters, Unknowns
+from vmsim.studies.search.trials import Starts, Study, Trial, Trials, from_each, starting_points
+from vmsim.studies.search.unknowns import Parameters, Unknowns
+from vmsim.studies.varying.targets import check_plain
 
 # Times this share of the run apart differ by rounding alone, as after a change of unit.
 _ROUNDING = 1e-12

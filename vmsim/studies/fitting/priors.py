@@ -4,8 +4,8 @@ import numpy as np
 
 from vmsim.errors import InputError, Problem
 from vmsim.parameters.arrays import UnitVector
-from vmsim.studies.dispersions import Cone, Normal
-from vmsim.studies.unknowns import Unknowns
+from vmsim.studies.search.unknowns import Unknowns
+from vmsim.studies.varying.dispersions import Cone, Normal
 
 
 class Priors:

@@ -14,7 +14,7 @@ from scipy.optimize import least_squares
 from vmsim.studies.fitting.data import Measurements
 from vmsim.studies.fitting.noise import Loss, least_noise, roughness, spread
 from vmsim.studies.fitting.priors import Priors
-from vmsim.studies.trials import Trial, Trials
+from vmsim.studies.search.trials import Trial, Trials
 
 # The variances predicted for the values that a window adds may sum to this many of the noise's.
 _USUAL_REACH, _CAREFUL_REACH = 20.0, 3.0

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.linalg import qr
 
 from vmsim.studies.fitting.priors import across
-from vmsim.studies.unknowns import Unknowns
+from vmsim.studies.search.unknowns import Unknowns
 
 # Derivatives are exact, so a true symmetry leaves a singular value near the rounding.
 _NO_EFFECT, _NO_COLUMN, _NO_PART = 1e-8, 1e-13, 1e-6

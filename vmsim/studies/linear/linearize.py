@@ -14,18 +14,19 @@ from vmsim.dynamics.ports import inputs_of
 from vmsim.effectors.sensors import AbstractSensor
 from vmsim.errors import InputError, Problem
 from vmsim.parameters.entries import entry_paths
-from vmsim.parameters.specs import Choice, Number, read_argument
+from vmsim.parameters.specs import Number, read_argument
+from vmsim.parameters.words import Choice
+from vmsim.simulation.checks.sizes import count_states
 from vmsim.simulation.contacts import refuse_rigid
 from vmsim.simulation.noise import Noise
 from vmsim.simulation.paths import resolve
 from vmsim.simulation.restart import start, step
 from vmsim.simulation.scenario import Scenario, parts_of
-from vmsim.simulation.sizes import count_states
-from vmsim.studies.coordinates import labels
+from vmsim.studies.derivatives.coordinates import labels
 from vmsim.studies.linear.blocks import Blocks, Channel, Register, close, with_ages
 from vmsim.studies.linear.model import LinearModel, entries
 from vmsim.studies.linear.slopes import Slopes, find_slopes
-from vmsim.studies.targets import check_plain, find_targets
+from vmsim.studies.varying.targets import check_plain, find_targets
 
 Names = str | Sequence[str] | None
 

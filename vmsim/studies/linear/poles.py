@@ -13,8 +13,8 @@ from vmsim.simulation.labels import dimensions, stamp, variable
 from vmsim.simulation.scenario import Scenario
 from vmsim.studies.linear.linearize import linearize
 from vmsim.studies.linear.modes import Mode, Modes
-from vmsim.studies.sampling import Draws, make_inputs
-from vmsim.studies.targets import check_plain
+from vmsim.studies.varying.sampling import Draws, make_inputs
+from vmsim.studies.varying.targets import check_plain
 
 _ABSENT = Mode(complex(np.nan, np.nan), np.nan, np.nan, {"": 1.0}, {})
 

@@ -20,7 +20,7 @@ from vmsim.runtime import quick_to_compile
 from vmsim.simulation.assembly import assemble
 from vmsim.simulation.checkpoint import from_states
 from vmsim.simulation.scenario import Scenario
-from vmsim.studies.coordinates import Named, embed, project, small_turn
+from vmsim.studies.derivatives.coordinates import Named, embed, project, small_turn
 
 REGISTERS = ("memory", "filters", "sent")
 Key = tuple[str, str, str]

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.optimize import Bounds, least_squares, minimize, nnls
 
 from vmsim.studies.optimizing.goals import Goals
-from vmsim.studies.trials import Trial, Trials
+from vmsim.studies.search.trials import Trial, Trials
 
 _ROUNDS = 5
 # Slopes are also taken this share of the scale away, since at an optimum they vanish.

@@ -7,17 +7,18 @@ from functools import partial
 import numpy as np
 import xarray as xr
 
-from vmsim.parameters.specs import Choice, Flag, Setting, read_argument
+from vmsim.parameters.specs import Setting, read_argument
+from vmsim.parameters.words import Choice, Flag
 from vmsim.simulation.failures import warnings_of
 from vmsim.simulation.scenario import Scenario
-from vmsim.studies.jacobians import cheaper_mode
+from vmsim.studies.derivatives.jacobians import cheaper_mode
 from vmsim.studies.optimizing.descent import Outcome, Settings, descend
 from vmsim.studies.optimizing.goals import Constraint, Goals, Quantity
 from vmsim.studies.optimizing.result import Optimum
 from vmsim.studies.progress import search_bar
-from vmsim.studies.targets import check_plain
-from vmsim.studies.trials import Starts, Study, Trials, from_each, starting_points
-from vmsim.studies.unknowns import Parameters, Unknowns
+from vmsim.studies.search.trials import Starts, Study, Trials, from_each, starting_points
+from vmsim.studies.search.unknowns import Parameters, Unknowns
+from vmsim.studies.varying.targets import check_plain
 from vmsim.views import brief
 
 # Reverse mode compiles so much longer that it must save as much as this many more outputs cost.

@@ -12,9 +12,9 @@ from vmsim.parameters.entries import entry_paths
 from vmsim.parameters.specs import Number
 from vmsim.simulation.paths import resolve
 from vmsim.simulation.scenario import Scenario, parts_of
-from vmsim.studies.dispersions import Cone, Normal, Uniform
-from vmsim.studies.laws import Target, entry_sources
-from vmsim.studies.targets import find_targets
+from vmsim.studies.varying.dispersions import Cone, Normal, Uniform
+from vmsim.studies.varying.laws import Target, entry_sources
+from vmsim.studies.varying.targets import find_targets
 
 Parameters = str | Iterable[str] | Mapping[str, Any]
 """Paths; or for each path None, bounds as (low, high), or a dispersion."""

@@ -13,7 +13,7 @@ from vmsim.parameters.units import BadValueError
 from vmsim.simulation.paths import Address, resolve
 from vmsim.simulation.scenario import Scenario, parts_of, set_by_orbits
 from vmsim.simulation.simulate import check_ready
-from vmsim.studies.laws import Target, entry_sources
+from vmsim.studies.varying.laws import Target, entry_sources
 
 
 def check_plain(scenario: Scenario) -> None:

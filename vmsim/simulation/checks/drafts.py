@@ -9,9 +9,10 @@ from vmsim.dynamics.effector import AbstractEffector
 from vmsim.dynamics.hub import Hub, Initial
 from vmsim.errors import Problem, suggest
 from vmsim.parameters.component import AbstractComponent
-from vmsim.parameters.specs import Nested, Reference, as_names
+from vmsim.parameters.specs import Nested
 from vmsim.parameters.units import BadValueError
-from vmsim.simulation.consistency import naming_problems, starting_problems
+from vmsim.parameters.words import Reference, as_names
+from vmsim.simulation.checks.stages import naming_problems, starting_problems
 from vmsim.simulation.craft import Vehicle
 from vmsim.simulation.parts import GROUPS, TABLES, parts_of
 

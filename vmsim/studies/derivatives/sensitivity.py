@@ -15,17 +15,18 @@ from scipy.linalg import block_diag
 
 from vmsim.errors import InputError, Problem
 from vmsim.parameters.entries import entry_paths
-from vmsim.parameters.specs import Choice, read_argument
+from vmsim.parameters.specs import read_argument
+from vmsim.parameters.words import Choice
 from vmsim.simulation.failures import raise_if_failed
 from vmsim.simulation.labels import labelled, stamp, variable
 from vmsim.simulation.scenario import Scenario
 from vmsim.simulation.simulate import shapes_of
 from vmsim.studies.datasets import at_time, pick, require_single
-from vmsim.studies.jacobians import cheaper_mode, differentiate
-from vmsim.studies.laws import AbstractLaw, Target, entry_sources
-from vmsim.studies.sampling import Correlations, correlation_matrix, require_laws
+from vmsim.studies.derivatives.jacobians import cheaper_mode, differentiate
 from vmsim.studies.selection import Outputs, as_function, describe, keep, needs_plain_numbers
-from vmsim.studies.targets import check_plain, find_targets
+from vmsim.studies.varying.laws import AbstractLaw, Target, entry_sources
+from vmsim.studies.varying.sampling import Correlations, correlation_matrix, require_laws
+from vmsim.studies.varying.targets import check_plain, find_targets
 from vmsim.views import View, Viewable, brief
 
 

@@ -14,12 +14,13 @@ from vmsim import limits
 from vmsim.errors import InputError, Problem, suggest
 from vmsim.maths.tracing import is_traced
 from vmsim.parameters.arrays import Inertia
-from vmsim.parameters.specs import Choice, Number, Setting, read_argument
+from vmsim.parameters.specs import Number, Setting, read_argument
+from vmsim.parameters.words import Choice
 from vmsim.simulation.noise import SEED_PATH
 from vmsim.simulation.scenario import Scenario
-from vmsim.studies.dispersions import AbstractDispersion, Grid
-from vmsim.studies.laws import AbstractLaw, Target
-from vmsim.studies.targets import check_runs, find_targets
+from vmsim.studies.varying.dispersions import AbstractDispersion, Grid
+from vmsim.studies.varying.laws import AbstractLaw, Target
+from vmsim.studies.varying.targets import check_runs, find_targets
 
 METHODS = ("random", "latin", "sobol")
 Correlations = Mapping[tuple[str, str], float]

@@ -10,7 +10,7 @@ from scipy import stats
 from vmsim.errors import InputError, Problem
 from vmsim.parameters.arrays import UnitVector
 from vmsim.parameters.specs import Number, read_argument
-from vmsim.studies.laws import AbstractLaw, Independent, Target, Tilted, Turned
+from vmsim.studies.varying.laws import AbstractLaw, Independent, Target, Tilted, Turned
 
 _FARTHEST = 5
 

@@ -13,8 +13,8 @@ from vmsim.simulation.failures import Verdict, judge, raise_if_failed
 from vmsim.simulation.grid import sample_grid
 from vmsim.simulation.labels import variable
 from vmsim.simulation.scenario import Scenario
-from vmsim.studies.coordinates import embed, labels, project
-from vmsim.studies.targets import check_plain
+from vmsim.studies.derivatives.coordinates import embed, labels, project
+from vmsim.studies.varying.targets import check_plain
 
 
 def transition_matrix(scenario: Scenario) -> xr.DataArray:

@@ -19,7 +19,7 @@ from vmsim.simulation.scenario import Scenario
 from vmsim.simulation.simulate import run_with_verdict
 from vmsim.simulation.status import Status
 from vmsim.simulation.trajectory import Trajectory
-from vmsim.studies.unknowns import Unknowns
+from vmsim.studies.search.unknowns import Unknowns
 from vmsim.studies.workers import default_workers
 
 T = TypeVar("T")

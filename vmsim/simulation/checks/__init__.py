@@ -1,0 +1,1 @@
+"""Whether a scenario's parts fit together, and within the limits. `stages` runs the checks."""

@@ -1,0 +1,1 @@
+"""Derivatives of a whole run: by its parameters, and by its first state."""
