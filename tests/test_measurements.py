@@ -1,5 +1,7 @@
 """Measurements as people have them: files, frames and arrays. Nothing here compiles a run."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,7 +10,11 @@ from vehicles import oscillator
 
 import vmsim as vm
 from vmsim.simulation.simulate import shapes_of
-from vmsim.studies.fitting.data import match, read_columns
+from vmsim.studies.fitting.data import Measurements, match, read_columns
+from vmsim.studies.fitting.noise import LOSSES
+from vmsim.studies.fitting.priors import Priors
+from vmsim.studies.fitting.regression import Regression
+from vmsim.studies.search.unknowns import Unknowns
 
 TIMES, RATES, SHIFTS = [0, 0.5, 2], np.radians([1.5, np.nan, -3]), [0.001, 0.002, np.nan]
 HEADER = "time,hub.omega.x (deg/s),spring.displacement (mm)\n"
@@ -52,6 +58,24 @@ def test_columns_are_chosen_renamed_and_given_units(shapes, tmp_path):
     (tmp_path / "x.csv").write_text("MET,mode,gx,d (mm)\n0,on,1.5,1\n500,on,,2\n2000,off,-3,\n")
     columns = {"met": "time (ms)", "gx": "hub.omega.x (deg/s)", "d": "spring.displacement"}
     check(tmp_path / "x.csv", shapes, columns)
+
+
+@pytest.mark.parametrize(("clock", "naming"), [("time", {}), ("t", {}), ("t", {"t": "time"})])
+def test_a_column_that_is_given_an_output_is_not_taken_for_the_time(clock, naming, shapes):
+    data = {clock: TIMES, "T": RATES, "d": SHIFTS}
+    check(data, shapes, {**naming, "T": "hub.omega.x", "d": "spring.displacement"})
+
+
+@pytest.mark.parametrize("output", ["hub.attitude", "tracker.attitude", "probe.hub.attitude"])
+def test_every_attitude_may_have_either_sign(output):
+    model = np.tile([0.5, 0.5, -0.5, 0.5, 1.0], (3, 1))
+    signs = np.array([[1] * 5, [-1] * 5, [1] * 5])
+    names = (*(f"{output}.{letter}" for letter in "wxyz"), "spring.rate")
+    data = Measurements(np.array(TIMES), names, ("",) * 5, signs * model)
+    priors = Priors(Unknowns(oscillator(), "spring.mass"))
+    regression = Regression(data, np.ones(5), LOSSES["squares"], priors)
+    residuals = regression.residuals(SimpleNamespace(values=model))
+    np.testing.assert_array_equal(residuals, np.c_[np.zeros((3, 4)), [0, -2, 0]])
 
 
 def test_arrays_frames_and_datasets_give_the_same_numbers(shapes):

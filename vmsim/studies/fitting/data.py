@@ -36,6 +36,12 @@ class Measurements(NamedTuple):
     values: np.ndarray
     """With a row for each time, a column for each name, and NaN in the gaps."""
 
+    def attitudes(self) -> list[list[int]]:
+        """The columns of each attitude, a hub's or a sensor's, that has all four components."""
+        wholes = (name.removesuffix(".w") for name in self.names if name.endswith(".attitude.w"))
+        groups = ([f"{whole}.{letter}" for letter in "wxyz"] for whole in wholes)
+        return [list(map(self.names.index, g)) for g in groups if set(g) <= set(self.names)]
+
 
 class _Arrays(NamedTuple):
     """Data in memory, in the form of a `Table`."""
@@ -58,8 +64,12 @@ def read_columns(data: Any, columns: Columns) -> tuple[np.ndarray, list[Column]]
     """The times in s and in order, and the columns asked for. Rows of gaps alone are dropped."""
     wanted = _wanted(columns)
     clocks = [key for key, target in wanted.items() if _is_time(target)]
+    others = {key: target for key, target in wanted.items() if key not in clocks}
+    claimed = {name_and_unit(key)[0] for key in others}  # "T" may be a temperature.
 
     def is_time(header: str) -> bool:
+        if name_and_unit(header)[0] in claimed:
+            return False
         return any(_same(header, key) for key in clocks) if clocks else _is_time(header)
 
     is_file = isinstance(data, str | os.PathLike)
@@ -70,7 +80,6 @@ def read_columns(data: Any, columns: Columns) -> tuple[np.ndarray, list[Column]]
             reason = 'needs one column named "time". Name it so, or give columns={"clock": "time"}.'
             raise InputError(Problem("The table", f"{reason} {suggest('', table.names, 'It has')}"))
         chosen = {found[0]: wanted[clocks[0]] if clocks else table.names[found[0]]}
-        others = {key: target for key, target in wanted.items() if key not in clocks}
         chosen |= {_index(table.names, key): target for key, target in others.items()}
         if not others:  # A column without a name is a spreadsheet's margin, or a frame's index.
             named = {c: name for c, name in enumerate(table.names) if name and c not in found}

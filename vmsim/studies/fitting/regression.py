@@ -25,7 +25,6 @@ _TRUST_IN_GUESS = 0.5
 _RUNS_PER_WINDOW, _RUNS_AT_THE_END, _PASSES = 12, 100, 8
 # least_squares takes its first trust radius from the size of the start.
 _FIRST_RADIUS = 0.5
-_ATTITUDE = [f"hub.attitude.{letter}" for letter in "wxyz"]
 
 
 class Solution(NamedTuple):
@@ -41,7 +40,7 @@ class Regression:
     def __init__(self, data: Measurements, given: np.ndarray, loss: Loss, priors: Priors) -> None:
         self.data, self.given, self.loss, self.priors = data, given, loss, priors
         self.unknowns, self.present = priors.unknowns, ~np.isnan(data.values)
-        self.floor = least_noise(data)
+        self.floor, self.attitudes = least_noise(data), data.attitudes()
         self.rough = np.where(np.isnan(given), np.maximum(roughness(data), self.floor), given)
 
     def search(self, trials: Trials, guess: np.ndarray) -> Solution:
@@ -57,8 +56,7 @@ class Regression:
     def measured(self, trial: Trial) -> np.ndarray:
         """The data. An attitude has two quaternions, and gets the one nearer the model's."""
         values = self.data.values.copy()
-        if set(_ATTITUDE) <= set(self.data.names):
-            columns = [self.data.names.index(name) for name in _ATTITUDE]
+        for columns in self.attitudes:
             opposed = np.nansum((values * trial.values)[:, columns], 1) < 0
             values[np.ix_(opposed, columns)] *= -1
         return values
