@@ -10,14 +10,28 @@ import numpy as np
 from jax import Array
 
 from vmsim.dynamics.records import Output
+from vmsim.errors import InputError, Problem
+from vmsim.parameters.words import Choice
 from vmsim.simulation.failures import Verdict
 from vmsim.simulation.scenario import Scenario
 from vmsim.simulation.simulate import run_with_verdict
 from vmsim.simulation.trajectory import Trajectory
-from vmsim.studies.selection import keep
+from vmsim.studies.selection import keep, needs_plain_numbers
 
 # One pass backward costs about as much as this many directions forward.
 _REVERSE_COST = 6
+MODE = Choice(options=("auto", "forward", "reverse"))
+
+
+def traced_shapes(place: str, function: Callable[..., Any], *arguments: Any) -> Any:
+    """Of what a user's function gives, or an error if it cannot be differentiated."""
+    try:
+        return eqx.filter_eval_shape(function, *arguments)
+    except Exception as error:
+        if not needs_plain_numbers(error):
+            raise
+        reason = "needs plain numbers, so it cannot be differentiated. Write it with jax.numpy."
+        raise InputError(Problem(place, reason)) from error
 
 
 def cheaper_mode(parameters: int, outputs: int) -> str:

@@ -7,7 +7,6 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-import equinox as eqx
 import jax
 import numpy as np
 import xarray as xr
@@ -16,14 +15,13 @@ from scipy.linalg import block_diag
 from vmsim.errors import InputError, Problem
 from vmsim.parameters.entries import entry_paths
 from vmsim.parameters.specs import read_argument
-from vmsim.parameters.words import Choice
 from vmsim.simulation.failures import raise_if_failed
 from vmsim.simulation.labels import labelled, stamp, variable
 from vmsim.simulation.scenario import Scenario
 from vmsim.simulation.simulate import shapes_of
 from vmsim.studies.datasets import at_time, pick, require_single
-from vmsim.studies.derivatives.jacobians import cheaper_mode, differentiate
-from vmsim.studies.selection import Outputs, as_function, describe, keep, needs_plain_numbers
+from vmsim.studies.derivatives.jacobians import MODE, cheaper_mode, differentiate, traced_shapes
+from vmsim.studies.selection import Outputs, as_function, describe, keep
 from vmsim.studies.varying.laws import AbstractLaw, Target, entry_sources
 from vmsim.studies.varying.sampling import Correlations, correlation_matrix, require_laws
 from vmsim.studies.varying.targets import check_plain, find_targets
@@ -132,20 +130,14 @@ def sensitivity(
         mode: "forward", "reverse", or "auto" for the cheaper.
     """
     check_plain(scenario)
-    mode = read_argument("mode", mode, Choice(options=("auto", "forward", "reverse")))
+    mode = read_argument("mode", mode, MODE)
     paths = [parameters] if isinstance(parameters, str) else parameters
     targets = find_targets(scenario, scenario.parameters() if paths is None else paths)
     laws = require_laws(targets, parameters) if isinstance(parameters, Mapping) else {}
     point = OrderedDict((p, laws[p].mean if laws else t.nominal) for p, t in targets.items())
     scenario, function = scenario.set(point), as_function(outputs)
     covariance = _joint_covariance(laws, correlations)
-    try:
-        shapes = eqx.filter_eval_shape(keep, function, shapes_of(scenario))
-    except Exception as error:
-        if not needs_plain_numbers(error):
-            raise
-        reason = "needs plain numbers, so it cannot be differentiated. Write it with jax.numpy."
-        raise InputError(Problem("outputs", reason)) from error
+    shapes = traced_shapes("outputs", keep, function, shapes_of(scenario))
     layout = describe(shapes, len(scenario.run.times()))
     labels = {p: entry_paths(p, np.shape(value)) for p, value in point.items()}
     if mode == "auto":

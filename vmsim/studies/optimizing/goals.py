@@ -17,7 +17,7 @@ from vmsim.parameters.specs import Number, read_argument
 from vmsim.simulation.scenario import Scenario
 from vmsim.simulation.simulate import shapes_of
 from vmsim.simulation.trajectory import Trajectory
-from vmsim.studies.selection import needs_plain_numbers
+from vmsim.studies.derivatives.jacobians import traced_shapes
 
 Quantity = str | Callable[..., Any]
 """An output's or an event's name; or a function of the trajectory, and perhaps of the scenario."""
@@ -95,13 +95,7 @@ class Goals:
             raise InputError(Problem(place, reason, quantity))
         own = quantity if isinstance(quantity, str) else getattr(quantity, "__name__", "<")
         name = goal.name or (place if own.startswith("<") else own)
-        try:
-            self.shapes.append(eqx.filter_eval_shape(_value, goal, shapes, scenario).shape)
-        except Exception as error:
-            if not needs_plain_numbers(error):
-                raise
-            reason = "needs plain numbers, so it cannot be differentiated. Write it with jax.numpy."
-            raise InputError(Problem(name, reason)) from error
+        self.shapes.append(traced_shapes(name, _value, goal, shapes, scenario).shape)
         self.names.append(f"{name} ({place})" if name in self.names[1:] else name)
         is_output = isinstance(quantity, str) and quantity not in shapes.events
         self.units.append(shapes.unit(own) if is_output else "s" * isinstance(quantity, str))

@@ -8,10 +8,10 @@ import numpy as np
 import xarray as xr
 
 from vmsim.parameters.specs import Setting, read_argument
-from vmsim.parameters.words import Choice, Flag
+from vmsim.parameters.words import Flag
 from vmsim.simulation.failures import warnings_of
 from vmsim.simulation.scenario import Scenario
-from vmsim.studies.derivatives.jacobians import cheaper_mode
+from vmsim.studies.derivatives.jacobians import MODE, cheaper_mode
 from vmsim.studies.optimizing.descent import Outcome, Settings, descend
 from vmsim.studies.optimizing.goals import Constraint, Goals, Quantity
 from vmsim.studies.optimizing.result import Optimum
@@ -64,7 +64,7 @@ def optimize(
     sign = -1.0 if read_argument("maximize", maximize, Flag()) else 1.0
     tolerance = read_argument("tolerance", tolerance, Setting(at_least=1e-7, at_most=0.03))
     iterations = read_argument("iterations", iterations, Setting(at_least=1, whole=True))
-    mode = read_argument("mode", mode, Choice(options=("auto", "forward", "reverse")))
+    mode = read_argument("mode", mode, MODE)
     goals = Goals(scenario, objective, constraints)
     if mode == "auto":
         mode = cheaper_mode(len(unknowns.names), len(goals.owner) + _REVERSE_HANDICAP)
