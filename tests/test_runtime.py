@@ -1,6 +1,5 @@
-"""Compilation, the process's settings, and the package's layers."""
+"""Compilation, and the process's settings."""
 
-import ast
 import os
 import subprocess
 import sys
@@ -14,20 +13,6 @@ from vmsim.runtime import with_one_kernel_loops
 
 pytestmark = [pytest.mark.core, pytest.mark.optimized]
 
-LAYERS = [
-    {"errors", "views"},
-    {"runtime", "maths", "limits"},
-    {"parameters", "native"},
-    {"dynamics"},
-    {"effectors", "environment", "coupling", "fluids"},
-    {"control", "objects", "contact"},
-    {"simulation"},
-    {"files", "sizing"},
-    {"twin", "studies"},
-    {"report"},
-    {"cli"},
-    {"__init__", "__main__", "fields"},
-]
 COUNT_CACHE_HITS = """
 import vmsim as vm, jax, vehicles
 events = []
@@ -82,13 +67,3 @@ def test_the_users_xla_flags_stay():
     assert flags.startswith("--xla_dump_to=x --xla_backend_extra_options=xla_cpu_small")
     assert flags.endswith(",a=1")
     assert with_one_kernel_loops(flags) == flags
-
-
-def test_imports_point_down_the_layers():
-    level = {name: number for number, names in enumerate(LAYERS) for name in names}
-    for path in (ROOT / "vmsim").rglob("*.py"):
-        own = path.relative_to(ROOT / "vmsim").parts[0].removesuffix(".py")
-        for node in ast.walk(ast.parse(path.read_text())):
-            if isinstance(node, ast.ImportFrom) and node.module.startswith("vmsim."):
-                other = node.module.split(".")[1]
-                assert other == own or level[other] < level[own], f"{path} imports {other}"

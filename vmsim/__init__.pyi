@@ -88,6 +88,8 @@ from .objects.tether import Tether as Tether
 from .report.animation.movie import Animation as Animation
 from .report.animation.movie import animate as animate
 from .report.compare import compare as compare
+from .report.fit_plots import plot_correlations as plot_correlations
+from .report.fit_plots import plot_fit as plot_fit
 from .report.linear_plots import plot_bode as plot_bode
 from .report.linear_plots import plot_nichols as plot_nichols
 from .report.linear_plots import plot_poles as plot_poles
@@ -95,6 +97,10 @@ from .report.plots import plot as plot
 from .report.results import Results as Results
 from .report.results import load_results as load_results
 from .report.results import save_results as save_results
+from .report.study_plots import plot_bands as plot_bands
+from .report.study_plots import plot_histogram as plot_histogram
+from .report.study_plots import plot_scatter as plot_scatter
+from .report.study_plots import plot_tornado as plot_tornado
 from .simulation.audit import Audit as Audit
 from .simulation.audit import audit as audit
 from .simulation.checkpoint import Checkpoint as Checkpoint
@@ -118,26 +124,14 @@ from .sizing.reference import BurnSizing as BurnSizing
 from .sizing.reference import reference_burn as reference_burn
 from .sizing.slosh import slosh_parameters as slosh_parameters
 from .sizing.slosh import slosh_step as slosh_step
-from .studies.linear.linearize import linearize as linearize
-from .studies.linear.model import LinearModel as LinearModel
-from .studies.linear.modes import Mode as Mode
-from .studies.linear.poles import poles as poles
-from .studies.linear.response import Margins as Margins
-from .twin.comparison import Comparison as Comparison
-from .twin.twin import Twin as Twin
-
-__version__: str
-from .report.fit_plots import plot_correlations as plot_correlations
-from .report.fit_plots import plot_fit as plot_fit
-from .report.study_plots import plot_bands as plot_bands
-from .report.study_plots import plot_histogram as plot_histogram
-from .report.study_plots import plot_scatter as plot_scatter
-from .report.study_plots import plot_tornado as plot_tornado
 from .studies.derivatives.sensitivity import Sensitivity as Sensitivity
 from .studies.derivatives.sensitivity import sensitivity as sensitivity
 from .studies.derivatives.transition import transition_matrix as transition_matrix
 from .studies.fitting.fit import fit as fit
 from .studies.fitting.result import Fit as Fit
+from .studies.linear.linearize import linearize as linearize
+from .studies.linear.model import LinearModel as LinearModel
+from .studies.linear.poles import poles as poles
 from .studies.optimizing.goals import Constraint as Constraint
 from .studies.optimizing.optimize import optimize as optimize
 from .studies.optimizing.result import Optimum as Optimum
@@ -150,3 +144,7 @@ from .studies.varying.dispersions import Cone as Cone
 from .studies.varying.dispersions import Grid as Grid
 from .studies.varying.dispersions import Normal as Normal
 from .studies.varying.dispersions import Uniform as Uniform
+from .twin.comparison import Comparison as Comparison
+from .twin.twin import Twin as Twin
+
+__version__: str

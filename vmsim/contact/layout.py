@@ -43,7 +43,7 @@ class Layout(NamedTuple):
 
     def involved(self) -> np.ndarray:
         """Whether each collider, by row, is in each meeting."""
-        return np.equal.outer(np.arange(len(self.colliders)), self.sides()).any(1)
+        return np.asarray(np.equal.outer(np.arange(len(self.colliders)), self.sides()).any(1))
 
     def body_count(self) -> int:
         return sum(len(ports.mounts) for ports in self.ports)

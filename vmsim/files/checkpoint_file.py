@@ -37,6 +37,7 @@ def save_checkpoint(checkpoint: Checkpoint, path: str | os.PathLike[str]) -> Non
 
 
 def load_checkpoint(path: str | os.PathLike[str]) -> Checkpoint:
+    """Read what `save_checkpoint` wrote, for `step` or `resume` to go on from."""
     text = read_text(locate(path))
     try:
         tables = parse_toml(text, FORMAT)

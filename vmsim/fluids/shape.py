@@ -162,7 +162,9 @@ class AbstractShaped(AbstractImmersed):
 
     def _size_problems(self) -> Iterator[Problem]:
         yield from size_problems(self, _SIZES, "a file, or vertices and faces")
-        if self.scale is not None and self.shape != "mesh":
+        if self.scale is None:
+            return
+        if self.shape != "mesh":
             yield Problem("scale", "does not apply: it stretches a mesh. Remove it.")
         if np.shape(self.scale) not in ((), (3,)):
             yield Problem("scale", "has the wrong shape. Give one number, or three.")
