@@ -79,3 +79,35 @@ def test_an_output_that_is_not_finite_is_named():
         vm.SimulationError, match=r"orbit\.semi_major_axis is not finite at t = 0 s"
     ):
         vm.simulate(parabola)
+
+
+@pytest.mark.slow
+def test_a_sweep_marks_only_the_runs_that_have_no_equilibrium():
+    slide = vm.SlidingBody(mass=1, axis=[0, 0, 1], stiffness=5)
+    scenario = vm.Scenario(
+        run=vm.Run(duration=1, sample=1, step=0.1),
+        hub=vm.Hub(fixed=True),
+        initial=vm.Initial(settled="slide"),
+        gravity=vm.UniformGravity(acceleration=[0, 0, -10]),
+        effectors={"slide": slide},
+    )
+    with pytest.warns(UserWarning, match="1 of 2 runs failed.*No equilibrium was found"):
+        runs = vm.sweep(scenario, {"slide.stiffness": [5, 0]}, "slide.displacement")
+    assert runs["status"].values.tolist() == [vm.Status.OK, vm.Status.NO_EQUILIBRIUM]
+    np.testing.assert_allclose(runs["slide.displacement"][:, -1], [-2, np.nan])
+
+
+@pytest.mark.slow
+def test_after_a_stop_the_audit_has_no_flows():
+    scenario = vm.Scenario(
+        run=vm.Run(duration=3, sample=1, step=0.1),
+        hub=vm.Hub(mass=1, inertia=[1, 1, 1]),
+        effectors={
+            "push": vm.Force(force=[2, 0, 0]),
+            "end": vm.Stop(output="hub.velocity.x", above=3),
+        },
+    )
+    books = vm.audit(scenario).momentum
+    np.testing.assert_allclose(books.flows["push"][:, 0], [2, 2, 0, 0])
+    np.testing.assert_allclose(books.supplied["push"][:, 0], [0, 2, 3, 3], atol=1e-9)
+    np.testing.assert_allclose([books.residual, books.rate_residual], 0, atol=1e-9)
