@@ -50,6 +50,13 @@ class InputError(VmsimError, ValueError):
         return InputError(*(p._replace(place=prefix + p.place) for p in self.problems))
 
 
+def require_result(place: str, value: Any, kind: Any, source: str) -> None:
+    """Refuse an argument that is not what the function named in `source` returns."""
+    if not isinstance(value, kind):
+        reason = f"is a {type(value).__name__}. Give what {source} returns."
+        raise InputError(Problem(place, reason))
+
+
 def show(value: Any) -> str:
     """A value as it would be typed in a scenario file."""
     if getattr(value, "ndim", 0) or isinstance(value, list | tuple | str):

@@ -12,6 +12,7 @@ from vmsim.cli.spinner import spinner
 if TYPE_CHECKING:
     from vmsim.simulation.scenario import Scenario
 
+Names = Annotated[list[str] | None, Parameter(negative="")]
 Changes = Annotated[
     list[str] | None,
     Parameter(

@@ -5,9 +5,8 @@ from pathlib import Path
 from typing import Literal
 
 import vmsim
-from vmsim.cli.arguments import Changes, read_scenario
+from vmsim.cli.arguments import Changes, Names, read_scenario
 from vmsim.cli.console import report
-from vmsim.cli.study_commands import Names
 from vmsim.errors import VmsimError
 from vmsim.files.atomic import check_writable
 

@@ -4,9 +4,8 @@ from pathlib import Path
 from typing import Literal
 
 import vmsim
-from vmsim.cli.arguments import Changes, read_scenario
+from vmsim.cli.arguments import Changes, Names, read_scenario
 from vmsim.cli.console import report, working_on
-from vmsim.cli.study_commands import Names
 from vmsim.files.atomic import check_writable
 
 

@@ -3,17 +3,13 @@
 import contextlib
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, Any
-
-from cyclopts import Parameter
+from typing import Any
 
 import vmsim
-from vmsim.cli.arguments import Changes, read_scenario
+from vmsim.cli.arguments import Changes, Names, read_scenario
 from vmsim.cli.console import naming, report, working_on
 from vmsim.errors import SimulationError, VmsimError
 from vmsim.files.atomic import check_writable
-
-Names = Annotated[list[str] | None, Parameter(negative="")]
 
 
 def sweep(

@@ -15,6 +15,7 @@ from vmsim.dynamics.records import Output
 from vmsim.errors import InputError, Problem
 from vmsim.parameters import fields
 from vmsim.parameters.fields import Value
+from vmsim.parameters.words import as_names
 
 _TRUE = {"attitude": "hub.attitude", "omega": "hub.omega", "velocity": "system.com_velocity"}
 
@@ -42,7 +43,7 @@ class AbstractAttitudeLoop(AbstractController):
                 yield Problem(key, "has the wrong shape. Give one number, or three.", value)
 
     def actuators(self) -> tuple[str, ...]:
-        return (self.actuator,) if isinstance(self.actuator, str) else self.actuator
+        return as_names(self.actuator)
 
     def reads(self) -> tuple[str, ...]:
         return self.source("attitude"), self.source("omega")

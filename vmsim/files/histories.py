@@ -8,13 +8,15 @@ import zipfile
 import zlib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 
 import vmsim
 from vmsim.dynamics.records import Output
 from vmsim.errors import InputError, Problem, show
+from vmsim.files.text import opened
+from vmsim.limits import check_memory
 from vmsim.simulation.status import Status
 from vmsim.simulation.trajectory import Trajectory
 
@@ -51,13 +53,13 @@ def write_histories(path: Path, histories: Histories) -> None:
 
 
 def read_histories(path: Path) -> Histories:
+    with opened(path) as file:
+        return _read(file, path)
+
+
+def _read(file: BinaryIO, path: Path) -> Histories:
     try:
-        file = path.open("rb")
-    except OSError as error:
-        reason = f"cannot be read: {error.strerror}. Check the path."
-        raise InputError(Problem(str(path), reason)) from None
-    try:
-        with file, np.lib.npyio.NpzFile(file, allow_pickle=False) as arrays:
+        with np.lib.npyio.NpzFile(file, allow_pickle=False) as arrays:
             _check_whole(path, arrays.zip)
             require_format(path, arrays["format"].item(), FORMAT)
             about = json.loads(arrays["about"].item())
@@ -83,12 +85,7 @@ def require_format(path: Path, version: Any, known: int) -> None:
 
 
 def _check_whole(path: Path, archive: Any) -> None:
-    import psutil  # A run, which only writes, starts faster without it.
-
-    size, free = sum(i.file_size for i in archive.infolist()), psutil.virtual_memory().available
-    if size > free:
-        reason = f"would take {size / 1e9:.3g} GB, and {free / 1e9:.3g} GB are free. Free some."
-        raise InputError(Problem(str(path), reason))
+    check_memory(str(path), sum(entry.file_size for entry in archive.infolist()), "Free some.")
     # NumPy trusts an array's header before it has read as far as the sum.
     if (name := archive.testzip()) is not None:
         raise ValueError(f"{name} fails its checksum")

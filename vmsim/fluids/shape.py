@@ -55,7 +55,7 @@ class AbstractShaped(AbstractImmersed):
         "", "Stretches a mesh; one number, or three", default=None, shape=None, above=0
     )
     resolution: int = fields.setting(
-        "", "About how many faces a primitive gets", default=320, whole=True
+        "", "About how many faces a primitive gets", default=320, whole=True, at_most=limits.FACES
     )
     density: Value = fields.number(
         "kg/m^3", "Of its material; it has no mass if left out", default=None, above=0
@@ -90,9 +90,6 @@ class AbstractShaped(AbstractImmersed):
         if problems := list(self._size_problems()):
             yield from problems
             return
-        if self.resolution > limits.FACES:
-            reason = f"is too large. It must be at most {limits.FACES:,}."
-            yield Problem("resolution", reason, self.resolution)
         if self.shape == "mesh" and (extent := self.extents(np).max()) > _LONGEST_HULL:
             reason = (
                 f"make a hull {extent:g} m long, which suggests millimeters. Give them in meters, "

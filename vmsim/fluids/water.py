@@ -67,7 +67,9 @@ class Water(AbstractSurrounding):
     spreading: Value = fields.number(
         "rad", "The standard deviation of its directions", default=0.0, at_least=0
     )
-    components: int = fields.setting("", "How many waves make it up", default=32, whole=True)
+    components: int = fields.setting(
+        "", "How many waves make it up", default=32, whole=True, at_most=limits.WAVES
+    )
     seed: Value = fields.declare(
         Seed(meaning="Of their frequencies, directions and phases", at_least=0, at_most=2**32 - 1),
         0,
@@ -87,9 +89,6 @@ class Water(AbstractSurrounding):
         if self.significant_height is not None and "wave_direction" in shapes:
             reason = "is a list, but a spectrum has one mean direction. Give one number."
             yield Problem("wave_direction", reason, self.wave_direction)
-        if self.components > limits.WAVES:
-            reason = f"is too large. It must be at most {limits.WAVES}."
-            yield Problem("components", reason, self.components)
 
     @property
     def has_waves(self) -> bool:

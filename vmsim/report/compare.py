@@ -5,7 +5,8 @@ from typing import Any
 
 from vmsim.errors import InputError, Problem
 from vmsim.files.atomic import check_writable
-from vmsim.report.results import Folder, save_comparison
+from vmsim.report.results import save_comparison
+from vmsim.report.writing import Folder
 from vmsim.simulation.scenario import Scenario
 from vmsim.simulation.simulate import check_ready
 from vmsim.sizing.reference import BurnSizing

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from vmsim.errors import InputError, Problem
+from vmsim.errors import require_result
 from vmsim.report.style import COLORS, ShownFigure, plain, styled
 from vmsim.studies.datasets import pick
 from vmsim.studies.fitting.result import Fit
@@ -16,7 +16,7 @@ _MOST_NUMBERED = 12
 
 def plot_fit(fit: Fit, *outputs: str) -> Any:
     """For each measured output, or for those named, the data with the model, and the residuals."""
-    _require_fit(fit)
+    require_result("fit", fit, Fit, "vmsim.fit")
     measured = [str(name) for name in fit.measured]
     names = [
         name
@@ -40,7 +40,7 @@ def plot_fit(fit: Fit, *outputs: str) -> Any:
 
 def plot_correlations(fit: Fit) -> Any:
     """The correlations of the estimates. What the data cannot determine at all is gray."""
-    _require_fit(fit)
+    require_result("fit", fit, Fit, "vmsim.fit")
     matrix, names = fit.correlation.values, [plain(n) for n in fit.correlation["parameter"].values]
     side = min(3.2 + 0.45 * len(names), 14)
     with styled():
@@ -71,9 +71,3 @@ def _draw_output(fit: Fit, name: str, left: Axes, right: Axes) -> None:
     right.axhline(0, color="0.2", linewidth=0.8)
     right.plot(time, fit.residuals[name].values, **dots)
     right.set_ylabel(plain(measured.units))
-
-
-def _require_fit(fit: Any) -> None:
-    if not isinstance(fit, Fit):
-        reason = f"is a {type(fit).__name__}. Give what vmsim.fit returns."
-        raise InputError(Problem("fit", reason))

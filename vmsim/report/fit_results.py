@@ -9,9 +9,8 @@ from rich.text import Text
 
 from vmsim.files.atomic import staged
 from vmsim.files.scenario_file import to_toml
-from vmsim.report.results import Folder, write_csv, write_json
-from vmsim.report.study_results import finite_rows
 from vmsim.report.tables import table
+from vmsim.report.writing import Folder, finite_rows, write_csv, write_json
 from vmsim.studies.fitting.result import Fit
 
 

@@ -7,7 +7,7 @@ import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.ticker import MultipleLocator
 
-from vmsim.errors import InputError, Problem, suggest
+from vmsim.errors import InputError, Problem, require_result, suggest
 from vmsim.report.style import COLORS, ShownFigure, plain, styled
 from vmsim.studies.linear.model import LinearModel
 from vmsim.studies.linear.response import Complex
@@ -128,9 +128,7 @@ def _curve(
     model: LinearModel, input: str, output: str | None, frequencies: Any
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, xr.DataArray]:
     """The frequencies, the gain in dB, the phase in degrees, and the response."""
-    if not isinstance(model, LinearModel):
-        reason = f"is a {type(model).__name__}. Give what vmsim.linearize returns."
-        raise InputError(Problem("model", reason))
+    require_result("model", model, LinearModel, "vmsim.linearize")
     if output is None:
         response = model.loop_gain(input, frequencies)
     else:

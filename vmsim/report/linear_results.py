@@ -9,8 +9,8 @@ from rich.console import RenderableType
 from rich.text import Text
 
 from vmsim.files.atomic import staged
-from vmsim.report.results import FORMAT, Folder, write_csv, write_json, write_scenario
 from vmsim.report.tables import table
+from vmsim.report.writing import FORMAT, Folder, write_csv, write_json, write_scenario
 from vmsim.simulation.scenario import Scenario
 from vmsim.studies.linear.model import LinearModel
 from vmsim.studies.linear.response import Margins

@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from vmsim.errors import InputError, Problem
+from vmsim.errors import require_result
 from vmsim.report.panels import Panel, difference_panels, history_panels
 from vmsim.report.shapes import shape_figures
 from vmsim.report.style import COLORS, ShownFigure, styled
@@ -28,9 +28,7 @@ Draw = Callable[[Axes, str], None]
 
 def plot(result: Trajectory | Comparison, *, show: bool = False) -> dict[str, Figure]:
     """Matplotlib figures by name. With `show`, the overviews also open in windows."""
-    if not isinstance(result, Trajectory | Comparison):
-        reason = f"is a {type(result).__name__}. Give what vmsim.simulate or vmsim.compare returns."
-        raise InputError(Problem("result", reason))
+    require_result("result", result, Trajectory | Comparison, "vmsim.simulate or vmsim.compare")
     if isinstance(result, Trajectory) and result.time.ndim == 0:  # One instant has only shapes.
         with styled():
             return shape_figures(jax.tree.map(lambda value: value[None], result))

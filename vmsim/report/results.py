@@ -1,22 +1,17 @@
-"""Result folders. A folder gets all of a result's files, or none."""
+"""The result folders of runs and comparisons. A folder gets all of a result's files, or none."""
 
-import csv
-import json
 import os
-import warnings
-from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-import vmsim
 from vmsim.errors import InputError, Problem
 from vmsim.files.atomic import staged
 from vmsim.files.histories import Histories, read_histories, write_histories
-from vmsim.files.scenario_file import from_toml, to_toml
+from vmsim.files.scenario_file import from_toml
 from vmsim.files.types import Types
+from vmsim.report.writing import Folder, write_csv, write_json, write_scenario
 from vmsim.simulation.scenario import Scenario
 from vmsim.simulation.simulate import check_ready
 from vmsim.simulation.status import Status
@@ -24,9 +19,7 @@ from vmsim.simulation.trajectory import Trajectory, until_the_end
 from vmsim.twin.comparison import Comparison
 from vmsim.views import View, Viewable
 
-FORMAT = 1
 HISTORIES = "histories.npz"
-Folder = str | os.PathLike[str]
 
 
 @dataclass(frozen=True, repr=False)
@@ -122,32 +115,6 @@ def save_comparison(comparison: Comparison, folder: Folder, plots: bool) -> None
 
 def events_that_happened(trajectory: Trajectory) -> dict[str, float]:
     return {name: float(time) for name, time in trajectory.events.items() if np.isfinite(time)}
-
-
-def write_scenario(folder: Path, scenario: Scenario, types: Types | None = None) -> str | None:
-    """Its text, if a file can hold it. A function in a scenario is no reason to lose a run."""
-    try:
-        text = to_toml(scenario, types)
-    except InputError as error:
-        warnings.warn(f"The results are saved without their scenario: {error}", stacklevel=3)
-        text = None
-    # An earlier run's scenario must not pass for this one's.
-    shown = text or "# This run's scenario had parts that no file can hold.\n"
-    (folder / "simulated.toml").write_text(shown, encoding="utf-8")
-    return text
-
-
-def write_csv(path: Path, header: Iterable[str], rows: Iterable[Iterable[Any]]) -> None:
-    with path.open("w", newline="", encoding="utf-8") as file:
-        writer = csv.writer(file, lineterminator="\n")
-        writer.writerow(header)
-        writer.writerows(rows)
-
-
-def write_json(path: Path, data: Mapping[str, Any]) -> None:
-    stamped = {"format": FORMAT, "vmsim_version": vmsim.__version__, **data}
-    text = json.dumps(stamped, indent=2, ensure_ascii=False, allow_nan=False)
-    path.write_text(text + "\n", encoding="utf-8")
 
 
 def write_plots(folder: Path, result: Trajectory | Comparison) -> None:

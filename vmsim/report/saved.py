@@ -10,7 +10,8 @@ from vmsim.errors import InputError, Problem
 from vmsim.files.atomic import staged
 from vmsim.files.ccsds import save_aem, save_oem
 from vmsim.report.results import HISTORIES, Results, load_results, write_plots
-from vmsim.report.study_results import load_sweep, write_netcdf, write_sweep_plots
+from vmsim.report.study_results import load_sweep, write_sweep_plots
+from vmsim.report.writing import write_netcdf
 from vmsim.studies.store import open_sweep
 
 

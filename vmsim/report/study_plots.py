@@ -9,7 +9,7 @@ import xarray as xr
 from matplotlib.axes import Axes
 from scipy import stats
 
-from vmsim.errors import InputError, Problem
+from vmsim.errors import InputError, Problem, require_result
 from vmsim.parameters.specs import Number, Setting, read_argument
 from vmsim.report.style import COLORS, ShownFigure, plain, styled
 from vmsim.studies.datasets import at_time, pick, require_single
@@ -108,9 +108,7 @@ def plot_tornado(
     axes: Axes | None = None,
 ) -> Any:
     """The `top` parameters of `sensitivity.ranking`, each raised and lowered."""
-    if not isinstance(sensitivity, Sensitivity):
-        reason = f"is a {type(sensitivity).__name__}. Give what vmsim.sensitivity returns."
-        raise InputError(Problem("sensitivity", reason))
+    require_result("sensitivity", sensitivity, Sensitivity, "vmsim.sensitivity")
     ranking = sensitivity.ranking(output, time)[
         : read_argument("top", top, Setting(at_least=1, whole=True))
     ]

@@ -1,9 +1,7 @@
 """The result folders of the commands `sweep` and `sensitivity`."""
 
-import io
 import math
 import re
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +12,7 @@ from vmsim.errors import InputError, Problem
 from vmsim.files.atomic import staged
 from vmsim.files.histories import require_format
 from vmsim.parameters.entries import entry_paths
-from vmsim.report.results import Folder, write_csv, write_scenario
+from vmsim.report.writing import Folder, finite_rows, write_csv, write_netcdf, write_scenario
 from vmsim.simulation.labels import FORMAT
 from vmsim.simulation.scenario import Scenario
 from vmsim.studies.datasets import at_time, pick
@@ -96,19 +94,6 @@ def can_rank(result: Sensitivity, output: str) -> bool:
 def _plotted(dataset: xr.Dataset, outputs: list[str], first: str) -> list[tuple[str, str]]:
     pairs = [(name, label) for name in outputs for label in final_columns(dataset, [name], first)]
     return pairs[:_MOST_PLOTTED]
-
-
-def finite_rows(columns: dict[str, np.ndarray]) -> Iterator[list[Any]]:
-    """What is not a finite number leaves its cell empty."""
-    for row in zip(*(column.tolist() for column in columns.values()), strict=True):
-        yield ["" if isinstance(cell, float) and not np.isfinite(cell) else cell for cell in row]
-
-
-def write_netcdf(path: Path, dataset: xr.Dataset) -> None:
-    # HDF5 can crash the process on a full disk, so Python does the writing.
-    image = io.BytesIO()
-    dataset.to_netcdf(image, engine="h5netcdf")  # pyright: ignore[reportCallIssue, reportArgumentType]
-    path.write_bytes(image.getbuffer())
 
 
 def _save(figure: Any, folder: Path, name: str) -> None:

@@ -13,7 +13,7 @@ from jax import Array
 from vmsim.coupling.controller import AbstractController
 from vmsim.coupling.fault import Fault, last_message
 from vmsim.effectors.sensors import AbstractSensor
-from vmsim.errors import InputError, Problem, SimulationError
+from vmsim.errors import InputError, Problem, SimulationError, require_result
 from vmsim.maths.tracing import is_traced
 from vmsim.parameters.specs import Number, Setting, read_argument
 from vmsim.simulation.assembly import assemble, tick_period
@@ -71,9 +71,7 @@ def resume(
 
 
 def require_checkpoint(checkpoint: Any) -> None:
-    if not isinstance(checkpoint, Checkpoint):
-        reason = f"is a {type(checkpoint).__name__}. Give what vmsim.start, step or resume returns."
-        raise InputError(Problem("checkpoint", reason))
+    require_result("checkpoint", checkpoint, Checkpoint, "vmsim.start, step or resume")
 
 
 def _check(scenario: Scenario, checkpoint: Checkpoint) -> None:

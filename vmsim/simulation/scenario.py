@@ -22,7 +22,7 @@ from vmsim.fluids.home import Home
 from vmsim.fluids.water import Water
 from vmsim.parameters.frozen import Frozen
 from vmsim.parameters.specs import Data, Number, Seed, Setting, read_argument
-from vmsim.parameters.words import Reference
+from vmsim.parameters.words import Reference, as_names
 from vmsim.simulation import paths
 from vmsim.simulation.checks.stages import check
 from vmsim.simulation.craft import Vehicle, crafts_of, model_of
@@ -184,4 +184,4 @@ def _by_name(place: str, items: Any) -> Mapping[str, Any]:
 
 def _read_link(link: tuple[str, Any]) -> tuple[str, tuple[str, ...]]:
     names = read_argument(f"links.{link[0]}", link[1], Reference(several=True))
-    return link[0], (names,) if isinstance(names, str) else names
+    return link[0], as_names(names)

@@ -16,6 +16,7 @@ from vmsim.effectors.transfer import Transfer
 from vmsim.environment.gravity import PointGravity, UniformGravity
 from vmsim.environment.perturbations import AtmosphericDrag, ThirdBody
 from vmsim.errors import Problem
+from vmsim.simulation.craft import SURROUNDINGS
 from vmsim.simulation.scenario import Scenario
 
 WITHOUT_BODY = (Thruster, Force, Transfer, Accelerometer, Stop, ThirdBody, AtmosphericDrag)
@@ -41,7 +42,7 @@ def unrepresentable(scenario: Scenario) -> Iterator[Problem]:
         return
     if type(scenario.gravity) not in (type(None), PointGravity, UniformGravity):
         yield Problem("gravity", f"is a {type(scenario.gravity).__name__}, {_CANNOT}")
-    for key in ("water", "air", "home"):
+    for key in SURROUNDINGS:
         if getattr(scenario, key) is not None:
             yield Problem(key, f"is a table of surroundings, {_CANNOT}")
     if scenario.run.mass_flow != "instantaneous":

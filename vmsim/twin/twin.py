@@ -60,6 +60,7 @@ class Twin:
         self._system = _build_system(scenario, self.mjcf, bodies)
 
     def save_mjcf(self, path: str | os.PathLike[str]) -> None:
+        """Write `mjcf` to a file."""
         write_text(path, self.mjcf)
 
     def simulate(self) -> Trajectory:
