@@ -9,7 +9,7 @@ from scipy.optimize import minimize
 from scipy.spatial.transform import Rotation
 
 import vmsim as vm
-from vmsim.contact.hulls import PRISM_SIDES
+from vmsim.contact.convex import PRISM_SIDES
 from vmsim.contact.impulses import Constraints, solve_impulses, without_gain
 from vmsim.contact.laws import damping_for
 from vmsim.contact.patches import Placed, between, on_ground

@@ -8,7 +8,7 @@ import numpy as np
 from jax import Array
 
 from vmsim import limits
-from vmsim.contact.hulls import convex_hull
+from vmsim.contact.convex import convex_hull
 from vmsim.contact.shapes import (
     AbstractShape,
     Capsule,

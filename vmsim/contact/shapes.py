@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from vmsim.contact.hulls import Topology, template
+from vmsim.contact.convex import Topology, template
 from vmsim.maths.solves import solve
 from vmsim.maths.vectors import apply, clip, cross, divide, dot, norm, turned, unit
 

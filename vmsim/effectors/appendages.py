@@ -8,7 +8,7 @@ import numpy as np
 from jax import Array
 
 from vmsim.dynamics.records import Now, State
-from vmsim.effectors import limits
+from vmsim.effectors import travel
 from vmsim.effectors.joints import AbstractJoint, Solid
 from vmsim.effectors.liquids import axisymmetric
 from vmsim.errors import Problem
@@ -75,13 +75,13 @@ class HingedPanel(AbstractJoint):
     damping: Value = fields.number("N m s/rad", "Of the hinge", default=0.0, at_least=0)
     angle: Value = fields.number("rad", "At the start", default=0.0)
     rate: Value = fields.number("rad/s", "At the start", default=0.0)
-    min_angle: Value = limits.bound("rad")
-    max_angle: Value = limits.bound("rad")
-    limit_restitution: Value = limits.restitution()
-    limit_stiffness: Value = limits.stiffness("N m/rad")
+    min_angle: Value = travel.bound("rad")
+    max_angle: Value = travel.bound("rad")
+    limit_restitution: Value = travel.restitution()
+    limit_stiffness: Value = travel.stiffness("N m/rad")
 
     def problems(self) -> Iterator[Problem]:
-        yield from limits.limit_problems(self)
+        yield from travel.limit_problems(self)
         if np.linalg.norm(np.cross(self.axis, self.direction)) < 1e-6:
             yield Problem("direction", "lies along the hinge. Give one across it.", self.direction)
 

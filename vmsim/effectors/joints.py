@@ -10,7 +10,7 @@ from jax import Array
 from vmsim.dynamics.effector import AbstractEffector
 from vmsim.dynamics.kinematics import parallel_axis
 from vmsim.dynamics.records import Body, Now, Output, State
-from vmsim.effectors import limits, waypoints
+from vmsim.effectors import travel, waypoints
 from vmsim.errors import Problem
 from vmsim.maths.rotations import rotation_about
 from vmsim.parameters import fields
@@ -108,7 +108,7 @@ class AbstractJointedBody(AbstractJoint):
         return Solid(self.mass, self.com, self.inertia)
 
     def problems(self) -> Iterator[Problem]:
-        yield from limits.limit_problems(self)
+        yield from travel.limit_problems(self)
         if (motion := self.given("motion")) is None:
             return
         if self.given("acceleration") is not None:
@@ -156,10 +156,10 @@ class HingedBody(AbstractJointedBody):
     acceleration: Value = fields.number(
         "rad/s^2", "Prescribed; 0 keeps its rate", default=None, input=True
     )
-    min_angle: Value = limits.bound("rad")
-    max_angle: Value = limits.bound("rad")
-    limit_restitution: Value = limits.restitution()
-    limit_stiffness: Value = limits.stiffness("N m/rad")
+    min_angle: Value = travel.bound("rad")
+    max_angle: Value = travel.bound("rad")
+    limit_restitution: Value = travel.restitution()
+    limit_stiffness: Value = travel.stiffness("N m/rad")
 
 
 class SlidingBody(AbstractJointedBody):
@@ -176,9 +176,9 @@ class SlidingBody(AbstractJointedBody):
     acceleration: Value = fields.number(
         "m/s^2", "Prescribed; 0 keeps its rate", default=None, input=True
     )
-    min_displacement: Value = limits.bound("m")
-    max_displacement: Value = limits.bound("m")
-    limit_restitution: Value = limits.restitution()
-    limit_stiffness: Value = limits.stiffness("N/m")
+    min_displacement: Value = travel.bound("m")
+    max_displacement: Value = travel.bound("m")
+    limit_restitution: Value = travel.restitution()
+    limit_stiffness: Value = travel.stiffness("N/m")
 
     names: ClassVar[tuple[str, str]] = ("displacement", "force")

@@ -16,8 +16,8 @@ from vmsim.environment.gravity import UniformGravity
 from vmsim.maths.vectors import across
 from vmsim.simulation.scenario import Scenario
 from vmsim.twin import slosh
+from vmsim.twin.coverage import WITHOUT_BODY, left_out
 from vmsim.twin.inertials import Inertial, bob_name, body_name
-from vmsim.twin.limits import WITHOUT_BODY, left_out
 
 # MuJoCo's compiler refuses a moving body with less. The twin puts the true values back.
 _LEAST = 1e-14

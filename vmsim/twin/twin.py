@@ -24,9 +24,9 @@ from vmsim.simulation.simulate import check_ready
 from vmsim.simulation.status import Status
 from vmsim.simulation.trajectory import Trajectory
 from vmsim.twin.backend import mjx, mujoco
+from vmsim.twin.coverage import unrepresentable
 from vmsim.twin.forward import Mechanism
 from vmsim.twin.inertials import Inertial, body_name, inertials
-from vmsim.twin.limits import unrepresentable
 from vmsim.twin.mjcf import to_mjcf
 from vmsim.twin.surroundings import Drag, Surroundings
 from vmsim.twin.system import TwinSystem
