@@ -3,11 +3,12 @@
 import dataclasses
 from collections import OrderedDict
 from collections.abc import Mapping
-from typing import Any, Self
+from typing import Self
 
 import equinox as eqx
 from jax import Array
 
+from vmsim.coupling.fault import Fault
 from vmsim.coupling.member import AbstractMember
 from vmsim.dynamics.model import Held, VehicleState
 from vmsim.dynamics.outputs import Stacked, cautions, observe_stacks
@@ -15,14 +16,28 @@ from vmsim.dynamics.ports import Input, own_commands, stack_inputs, with_inputs
 from vmsim.dynamics.records import Output
 from vmsim.dynamics.snapshot import first_views
 from vmsim.dynamics.stiffness import fastest_rates
-from vmsim.dynamics.vehicle import Vehicle
+from vmsim.dynamics.vehicle import VehicleSystem
 
 MAIN = "hub"
 """The name of a scenario's own vehicle. Its parts' names have no prefix."""
 HUB_STATES = ("position", "velocity", "attitude", "omega")
+_NO_EQUILIBRIUM = (
+    "No equilibrium was found for the effectors to be settled. Leave out any that nothing holds "
+    "against its load, or start them nearer to rest."
+)
 
 
-class VehicleMember(Vehicle, AbstractMember):
+def whole_name(vehicle: str, local: str) -> str:
+    """A vehicle's own path or output, as the scenario knows it: "probe.hub.omega"."""
+    return local if vehicle == MAIN else f"{vehicle}.{local}"
+
+
+def place_in(vehicle: str, local: str) -> str:
+    """A vehicle's own table or key, as a file has it: "objects.probe.effectors.tank"."""
+    return local if vehicle == MAIN else f"objects.{vehicle}.{local}"
+
+
+class VehicleMember(VehicleSystem, AbstractMember):
     name: str = eqx.field(static=True, default=MAIN)
     neighbors: tuple[str, ...] = eqx.field(static=True, default=())
     """The scenario's objects and controllers, whose outputs its effectors may read."""
@@ -31,12 +46,12 @@ class VehicleMember(Vehicle, AbstractMember):
         return MAIN if self.name == MAIN else f"objects.{self.name}"
 
     def whole_name(self, local: str) -> str:
-        return local if self.name == MAIN else f"{self.name}.{local}"
+        return whole_name(self.name, local)
 
     def reads(self) -> dict[str, str]:
         elsewhere = set(self.neighbors) - set(self.model.names)
         return {
-            name: self._place_of(f"effectors.{stack.names[0]}")
+            name: place_in(self.name, f"effectors.{stack.names[0]}")
             for stack in self.model.stacks
             for name in stack.members.reads()
             if name.partition(".")[0] in elsewhere
@@ -57,7 +72,9 @@ class VehicleMember(Vehicle, AbstractMember):
 
     def claimed(self, time: Array, state: VehicleState, held: Held) -> dict[str, str]:
         commands = own_commands(self.model.stacks, first_views(self.model, time, state, held))
-        return {self.whole_name(p): self._place_of(sender) for p, (sender, _) in commands.items()}
+        return {
+            self.whole_name(p): place_in(self.name, sender) for p, (sender, _) in commands.items()
+        }
 
     def stop_times(self, held: Held) -> Array:
         return held.stopped_at
@@ -85,14 +102,15 @@ class VehicleMember(Vehicle, AbstractMember):
 
     def cautions(self, time: Array, state: VehicleState, held: Held) -> dict[str, Array]:
         found = cautions(self.model, time, state, held)
-        return {self._place_of(text): applies for text, applies in found.items()}
+        return {place_in(self.name, text): applies for text, applies in found.items()}
 
-    def can_start(self) -> Any:
-        return self.model.settled is None or self.model.settled.found
+    def faults(self, held: Held) -> list[Fault]:
+        if self.model.settled is None:
+            return []
+        return [Fault.plain("NO_EQUILIBRIUM", ~self.model.settled.found, _NO_EQUILIBRIUM)]
 
     def fastest_rates(self) -> tuple[tuple[str, ...], Array]:
         names = (name for stack in self.model.stacks for name in stack.names)
-        return tuple(self._place_of(f"effectors.{n}") for n in names), fastest_rates(self.model)
-
-    def _place_of(self, local: str) -> str:
-        return local if self.name == MAIN else f"{self.place()}.{local}"
+        return tuple(place_in(self.name, f"effectors.{n}") for n in names), fastest_rates(
+            self.model
+        )

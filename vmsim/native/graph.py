@@ -122,7 +122,7 @@ class Graph:
             wins = self.apply("or", wins, self.apply("ne", a, a))
         return self.select(wins, a, b)
 
-    def pick(self, index: Node, options: Sequence[Node]) -> Node:
+    def pick(self, index: Node, options: Any) -> Node:
         """The option at an index that is within bounds."""
         if index.op == "constant":
             return options[index.detail]

@@ -10,14 +10,16 @@ from rich.text import Text
 from vmsim.report.study_results import can_rank, final_columns
 from vmsim.report.tables import table
 from vmsim.studies.datasets import at_time, pick
+from vmsim.studies.derivatives.sensitivity import Sensitivity
 from vmsim.studies.results import finished_runs, output_names
-from vmsim.studies.sensitivity import Sensitivity
 
 _DRIVERS = 3
 
 
 def describe_sweep(runs: xr.Dataset) -> Iterator[RenderableType]:
     finished, rows = finished_runs(runs), []
+    if runs.attrs.get("backend") == "xla":
+        yield Text(f"The sweep ran under XLA. {runs.attrs['backend_reason']}")
     yield Text(f"{finished.sizes['run']:,} of {runs.sizes['run']:,} runs finished.\n")
     for name in output_names(runs):
         for label, values in final_columns(finished, [name], "run").items():

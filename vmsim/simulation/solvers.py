@@ -37,7 +37,7 @@ class AbstractChainedRungeKutta(AbstractOneStep, diffrax.AbstractStratonovichSol
         return y1, None, {"y0": y0, "y1": y1}, None, diffrax.RESULTS.successful
 
 
-def _stages(t0: Any, t1: Any, y0: Any, terms: Any, args: Any, tableau: np.ndarray) -> Any:
+def _stages(t0: Any, t1: Any, y0: Any, terms: Any, args: Any, tableau: Any) -> Any:
     def add(tree: Any, factor: Any, other: Any) -> Any:
         return jax.tree.map(lambda a, b: a + factor * b, tree, other)
 
@@ -53,16 +53,18 @@ def _stages(t0: Any, t1: Any, y0: Any, terms: Any, args: Any, tableau: np.ndarra
 
 
 @eqx.filter_custom_jvp
-def _stepped(t0: Any, t1: Any, y0: Any, terms: Any, args: Any, *, tableau: np.ndarray) -> Any:
+def _stepped(t0: Any, t1: Any, y0: Any, terms: Any, args: Any, *, tableau: Any) -> Any:
     """Each further switch at one instant takes a step of no length, for its derivative alone."""
     return when(t0 != t1, lambda y: _stages(t0, t1, y, terms, args, tableau), y0)
 
 
 @_stepped.def_jvp
-def _stepped_change(primals: Any, tangents: Any, *, tableau: np.ndarray) -> tuple[Any, Any]:
+def _stepped_change(primals: Any, tangents: Any, *, tableau: Any) -> tuple[Any, Any]:
     varied = jax.tree.map(lambda _, tangent: tangent is not None, primals, tangents)
     varying, fixed = eqx.partition(primals, varied)
-    return jax.jvp(lambda v: _stages(*eqx.combine(v, fixed), tableau), (varying,), (tangents,))
+    return jax.jvp(
+        lambda v: _stages(*eqx.combine(v, fixed), tableau=tableau), (varying,), (tangents,)
+    )
 
 
 class Rk2(AbstractChainedRungeKutta):
