@@ -12,8 +12,8 @@ from vehicles import CASES, ROOT
 import vmsim as vm
 from vmsim.cli.commands import app
 from vmsim.files.types import CONTROLLER_TYPES, EFFECTOR_TYPES, GRAVITY_TYPES, OBJECT_TYPES
-from vmsim.studies.sampling import Draws, make_inputs
 from vmsim.studies.study_file import load_study
+from vmsim.studies.varying.sampling import Draws, make_inputs
 
 pytestmark = pytest.mark.optimized
 

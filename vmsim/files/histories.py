@@ -8,13 +8,14 @@ import zipfile
 import zlib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 
 import vmsim
 from vmsim.dynamics.records import Output
 from vmsim.errors import InputError, Problem, show
+from vmsim.files.text import opened
 from vmsim.limits import check_memory
 from vmsim.simulation.status import Status
 from vmsim.simulation.trajectory import Trajectory
@@ -52,13 +53,13 @@ def write_histories(path: Path, histories: Histories) -> None:
 
 
 def read_histories(path: Path) -> Histories:
+    with opened(path) as file:
+        return _read(file, path)
+
+
+def _read(file: BinaryIO, path: Path) -> Histories:
     try:
-        file = path.open("rb")
-    except OSError as error:
-        reason = f"cannot be read: {error.strerror}. Check the path."
-        raise InputError(Problem(str(path), reason)) from None
-    try:
-        with file, np.lib.npyio.NpzFile(file, allow_pickle=False) as arrays:
+        with np.lib.npyio.NpzFile(file, allow_pickle=False) as arrays:
             _check_whole(path, arrays.zip)
             require_format(path, arrays["format"].item(), FORMAT)
             about = json.loads(arrays["about"].item())

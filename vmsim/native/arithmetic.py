@@ -143,7 +143,7 @@ def _position(kind: str) -> Rule:
     """Of the first extreme, or of the first NaN."""
 
     def rule(g: Graph, a: np.ndarray, axes: Any, dtype: Any, **_: Any) -> np.ndarray:
-        def first(best: Node, *row: Node) -> Node:
+        def first(best: Any, *row: Node) -> Node:
             index = g.constant(len(row) - 1, INT)
             for number, value in reversed(list(enumerate(row[:-1]))):
                 found = g.apply("or", g.apply("eq", value, best), g.apply("ne", value, value))

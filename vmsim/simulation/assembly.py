@@ -10,6 +10,7 @@ from jax import Array
 from vmsim import limits
 from vmsim.coupling.brownian import Brownian
 from vmsim.coupling.controller import AbstractController, Parts
+from vmsim.coupling.fault import Fault
 from vmsim.coupling.group import Group, GroupHeld
 from vmsim.coupling.member import AbstractMember
 from vmsim.coupling.object_member import ObjectMember
@@ -17,13 +18,13 @@ from vmsim.coupling.sampler import Sampler
 from vmsim.coupling.vehicle_member import VehicleMember
 from vmsim.coupling.wiring import Signal, wire
 from vmsim.errors import InputError, Problem
+from vmsim.simulation.checks.sizes import check_recorded
 from vmsim.simulation.contacts import with_contact
 from vmsim.simulation.craft import crafts_of, model_of
 from vmsim.simulation.grid import Grid, Point
 from vmsim.simulation.integrate import History, integrate_together
 from vmsim.simulation.links import Team, exchange_period, teams_of
 from vmsim.simulation.scenario import Scenario, parts_of
-from vmsim.simulation.sizes import check_recorded
 
 
 class Assembly(eqx.Module):
@@ -45,10 +46,10 @@ class Assembly(eqx.Module):
     def integrate(self, grid: Grid, starts: Sequence[Point]) -> list[History]:
         check_recorded([(start.state, start.held) for start in starts], len(grid.times))
         runs = [team.run for team in self.teams]
-        if len(runs) == 1:
+        if (period := exchange_period(self.teams)) is None:
             return integrate_together(self.groups, runs, grid, starts)
         # The integrator sizes its limits by the time between two samples, which ticks now divide.
-        sample = min(exchange_period(runs[0], list(self.teams)), runs[0].interval())
+        sample = min(period, runs[0].interval())
         runs = [run.replace_unchecked(sample=sample, sample_times=None) for run in runs]
         return integrate_together(self.groups, runs, grid, starts, self.exchange)
 
@@ -57,6 +58,15 @@ class Assembly(eqx.Module):
     ) -> list[GroupHeld]:
         values = self.whole.signal_values(time, *self.joined(states, helds))
         return [held._replace(outside={key: values[key] for key in held.outside}) for held in helds]
+
+    def faults(self, points: Sequence[Point]) -> tuple[Fault, ...]:
+        """What the members hold against a run whose groups have come to these points."""
+        return tuple(
+            fault
+            for group, point in zip(self.groups, points, strict=True)
+            for member, held in zip(group.members, point.held.members, strict=True)
+            for fault in member.faults(held)
+        )
 
     def joined(self, states: Sequence[Any], helds: Sequence[GroupHeld]) -> tuple[Any, GroupHeld]:
         """The groups' states and held values, as those of the whole."""
@@ -71,8 +81,7 @@ class Assembly(eqx.Module):
 
 def tick_period(scenario: Scenario) -> float | None:
     """Between two exchanges; None if there is one group."""
-    teams = teams_of(scenario)
-    return exchange_period(scenario.run, teams) if len(teams) > 1 else None
+    return exchange_period(teams_of(scenario))
 
 
 def assemble(

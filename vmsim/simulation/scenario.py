@@ -10,7 +10,7 @@ from vmsim.contact.ground import Ground
 from vmsim.contact.materials import Contact
 from vmsim.coupling.controller import AbstractController
 from vmsim.coupling.object import AbstractObject
-from vmsim.coupling.vehicle_member import MAIN
+from vmsim.coupling.vehicle_member import whole_name
 from vmsim.dynamics.effector import AbstractEffector
 from vmsim.dynamics.field import AbstractGravity
 from vmsim.dynamics.hub import Hub, Initial
@@ -21,9 +21,10 @@ from vmsim.fluids.air import Air
 from vmsim.fluids.home import Home
 from vmsim.fluids.water import Water
 from vmsim.parameters.frozen import Frozen
-from vmsim.parameters.specs import Data, Number, Reference, Seed, Setting, read_argument
+from vmsim.parameters.specs import Data, Number, Seed, Setting, read_argument
+from vmsim.parameters.words import Reference, as_names
 from vmsim.simulation import paths
-from vmsim.simulation.consistency import check
+from vmsim.simulation.checks.stages import check
 from vmsim.simulation.craft import Vehicle, crafts_of, model_of
 from vmsim.simulation.noise import Noise
 from vmsim.simulation.parts import GROUPS, TABLES, from_parts, parts_of
@@ -156,7 +157,7 @@ class Scenario(Viewable, eqx.Module):
 def set_by_orbits(scenario: Scenario) -> list[str]:
     """The paths whose values follow from an orbit's elements."""
     return [
-        f"{'' if name == MAIN else f'{name}.'}initial.{key}"
+        whole_name(name, f"initial.{key}")
         for name, craft in crafts_of(scenario).items()
         if craft.orbit is not None
         for key in ("position", "velocity")
@@ -183,4 +184,4 @@ def _by_name(place: str, items: Any) -> Mapping[str, Any]:
 
 def _read_link(link: tuple[str, Any]) -> tuple[str, tuple[str, ...]]:
     names = read_argument(f"links.{link[0]}", link[1], Reference(several=True))
-    return link[0], (names,) if isinstance(names, str) else names
+    return link[0], as_names(names)
