@@ -38,7 +38,7 @@ LIQUIDS: Mapping[str, Liquid] = MappingProxyType(
         "hydrogen": Liquid(70.8, 1.9e-7, 0.00193),
     }
 )
-"""The last three boil at one atmosphere. docs/spacecraft.md gives the sources."""
+"""Liquids' properties by name. docs/spacecraft.md gives their states and sources."""
 
 
 def axisymmetric(across: Any, along: Any, axis: Any) -> Array:

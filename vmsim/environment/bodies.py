@@ -26,7 +26,7 @@ BODIES: Mapping[str, CelestialBody] = MappingProxyType(
         "jupiter": CelestialBody(1.26686534e17, 7.1492e7, 1.46965e-2, 1.75853e-4),
     }
 )
-"""docs/spacecraft.md gives the sources."""
+"""Celestial bodies' constants by name. docs/spacecraft.md gives the sources."""
 
 
 def constant(part: Any, name: str) -> Any:
