@@ -87,6 +87,7 @@ def test_arrays_frames_and_datasets_give_the_same_numbers(shapes):
         {"time": TIMES, "hub.omega": vector, "spring.displacement": [0.001, 0.002, None]},
         pd.DataFrame({"time": TIMES, **plain}).astype("Float64"),
         pd.DataFrame(plain, pd.to_timedelta(TIMES, "s")),
+        {"t (ms)": pd.to_timedelta(TIMES, "s"), **plain},
         pd.DataFrame({"t (ms)": [0, 500, 2000], **plain}).set_index("t (ms)"),
         xr.Dataset(
             {"hub.omega.x": degrees, "spring.displacement": ("time", SHIFTS)}, {"time": TIMES}

@@ -1,5 +1,8 @@
 """The native back end of sweeps, against XLA."""
 
+import gc
+
+import equinox as eqx
 import equinox.internal as eqxi
 import jax
 import jax.numpy as jnp
@@ -10,14 +13,14 @@ from jax.extend.random import threefry_2x32
 from vehicles import rocket
 
 import vmsim as vm
-from vmsim.native import kernel, machine
+from vmsim.native import kernel, machine, stages
 from vmsim.native.graph import UnsupportedError
 from vmsim.native.stages import NativeBatch
 from vmsim.studies.backends import Backend
 
 pytestmark = pytest.mark.core
 
-SPECIAL = np.array([0.0, 1.0, -1.0, 0.5, -2.5, np.inf, -np.inf, np.nan, 1e300, 7.0, 3.0])
+SPECIAL = np.array([0.0, 1.0, -1.0, 0.5, -2.5, np.inf, -np.inf, np.nan, 1e300, 7.0, 0.3])
 RANDOM = np.random.default_rng(0)
 BATCH = {
     "x": RANDOM.normal(size=(11, 4, 6)),
@@ -40,6 +43,8 @@ def arithmetic(x, odd, i):
         *(abs(x) ** power for power in (0, 3, -2, 1.5, -0.5, 5 / 3, x[0, 0])),
         *(x / x[0, 0], 1 - x, 0 - x, x / 4, x / 3, x @ x.T, jnp.einsum("ij,ij->j", x, x)),
         *(x.sum(0), x.prod(1), x.min(), x.max(1), (x > 0).all(0), (x > 1).any(1), x[:0].sum(0)),
+        *(jnp.polyval(x[0], x), jnp.copysign(x, x[0]), (x > -1) @ (x < 1).T),
+        *(jnp.arctan2(0 - odd, -1.0), jnp.floor(odd / 0.1)),
         *lax.reduce((x, x**2), (0.0, 1.0), lambda a, b: (a[0] + b[0], a[1] * b[1]), (1,)),
         *(x.argmin(0), odd.argmax(), x.cumsum(1), lax.cummax(x, 1, reverse=True), x[:0].sum()),
     ]
@@ -54,6 +59,7 @@ def whole_numbers(x, odd, i):
         *(unsigned << unsigned[::-1], unsigned >> 3, unsigned[0] < unsigned[1], small[0] <= b),
         *(odd.astype(int), odd.astype(np.uint32), odd.astype(bool), unsigned * 1.0, small * 1.0),
         *(small.astype(int), unsigned.astype(int), (i > 0).sum(), x.view(np.uint64)),
+        *(i >> i[::-1], eqxi.unvmap_any(i > 9), eqxi.unvmap_all(i > -9)),
         threefry_2x32(unsigned, jnp.arange(6, dtype=np.uint32)),
     ]
 
@@ -68,6 +74,7 @@ def indexing(x, odd, i):
         *(x.at[:, i].add(x[:, :2], mode=mode) for mode in modes),
         *(x.at[a, b].multiply(3.0), x.at[1:3].max(x[:2]), x.at[i, 0].min(odd)),
         *(lax.dynamic_slice(x, (a, b), (2, 3)), lax.dynamic_update_slice(x, -x[:2, :3], (a, b))),
+        *(jnp.interp(x[0], *[np.linspace(-2, 2, 3000) ** k for k in (1, 3)]), jnp.arange(-9, 9)[i]),
         jax.vmap(lambda row, at: row.at[at].add(1.0))(x[:2], i),
         *(x[::-1, 1::2], x.T.reshape(3, 8), lax.reshape(x, (24,), (1, 0)), jnp.tile(x, (2, 1))),
         *(lax.pad(x, 9.0, ((1, -1, 1), (-2, 2, 0))), jnp.stack([x, -x], 1), jnp.tril(x)),
@@ -124,6 +131,33 @@ def test_the_widest_vectors_give_the_same_numbers(monkeypatch):
     jax.tree.map(np.testing.assert_array_equal, *results)
 
 
+def test_machine_code_is_freed_when_its_trace_is_forgotten():
+    def alive():
+        gc.collect()
+        return sum(type(thing) is machine.Machine for thing in gc.get_objects())
+
+    stages._stages.cache_clear()
+    before, native = alive(), NativeBatch(in_a_loop(control_flow), "costly", np.ones(2), BATCH)
+    assert alive() == before + 1
+    del native
+    stages._stages.cache_clear()
+    assert alive() <= before
+
+
+def test_each_run_looks_up_its_own_table():
+    def looped(shared, own):
+        def row(k):
+            return jnp.append(own["x"].ravel(), jnp.array([np.inf, 0.0]))[own["i"] + k]
+
+        with jax.named_scope("costly"):
+            return lax.map(row, shared)
+
+    shared, batch = np.array([3, 10, 17]), BATCH | {"x": np.where(BATCH["x"][0] > 1, 1, BATCH["x"])}
+    ours = NativeBatch(looped, "costly", shared, batch)(batch, 11)
+    np.testing.assert_array_equal(ours, jax.vmap(looped, (None, 0))(shared, batch))
+    assert np.isinf(ours).any()
+
+
 def test_a_zero_that_was_folded_is_noticed_when_it_changes():
     looped = in_a_loop(lambda x, odd, i: x * odd[0] + odd[1])
     native = NativeBatch(looped, "costly", np.ones(2), BATCH | {"odd": np.tile([0.0, 1], (11, 1))})
@@ -135,6 +169,9 @@ def test_a_zero_that_was_folded_is_noticed_when_it_changes():
     ("function", "reason"),
     [
         (lambda x, *_: jnp.sort(x), 'the operation "sort"'),
+        (lambda x, *_: x.at[1].apply(jnp.cos), 'the operation "scatter"'),
+        (lambda x, *_: eqx.error_if(x, x > 1e3, "large"), "has the operation"),
+        (lambda x, _, i: jnp.roll(x[0, 0] * np.arange(99), i[0]), "numbers, more than 4,000"),
         (lambda x, *_: jnp.fft.fft(x).real, "the type complex128"),
         (lambda x, *_: jax.debug.print("{}", x) or x, 'the operation "debug_'),
         (lambda x, *_: (x[0, 0] * jnp.arange(1e6)).sum(), "an array of 1,000,000 numbers"),

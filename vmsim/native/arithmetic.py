@@ -18,7 +18,16 @@ FROM_THE_C_LIBRARY = frozenset(
 )
 _PLAIN = (
     *("add", "sub", "mul", "neg", "rem", "abs", "sqrt", "floor", "ceil", "eq", "ne", "lt", "le"),
-    *("and", "or", "xor", "not", "shift_left", "shift_right_logical", *FROM_THE_C_LIBRARY),
+    *(
+        "and",
+        "or",
+        "xor",
+        "not",
+        "shift_left",
+        "shift_right_logical",
+        "shift_right_arithmetic",
+        *FROM_THE_C_LIBRARY,
+    ),
 )
 # A division takes as long as ten products, so this many by one number share its reciprocal.
 _SHARED_DIVISOR = 3
@@ -52,8 +61,9 @@ def _divide(g: Graph, a: np.ndarray, b: np.ndarray) -> np.ndarray:
     def quotient(top: Node, bottom: Node) -> Node:
         if top.dtype != FLOAT:
             return g.apply("div", top, bottom)
-        exact = bottom.op == "constant" and abs(math.frexp(bottom.detail)[0]) == 0.5
-        if exact or (len(above[bottom]) >= _SHARED_DIVISOR and top is not bottom):
+        # XLA too takes a constant's reciprocal, which decides what floor(0.3 / 0.1) is.
+        shared = len(above[bottom]) >= _SHARED_DIVISOR and top is not bottom
+        if shared or bottom.op == "constant":
             return g.apply("mul", top, _inverse(g, bottom))
         return g.apply("div", top, bottom)
 
@@ -157,6 +167,10 @@ def _position(kind: str) -> Rule:
     return rule
 
 
+def _in_any_run(g: Graph, a: np.ndarray, **_: Any) -> Node:
+    return g.apply("any", reduce(g, "or", a, range(a.ndim), BOOL).item())
+
+
 def _contract(g: Graph, a: Any, b: Any, dimension_numbers: Any, dtype: Any, **_: Any) -> np.ndarray:
     (summed_a, summed_b), (shared_a, shared_b) = dimension_numbers
 
@@ -169,7 +183,8 @@ def _contract(g: Graph, a: Any, b: Any, dimension_numbers: Any, dtype: Any, **_:
     common = a.ndim - own_a
     a = a.reshape((*a.shape, *[1] * own_b))
     b = b.reshape((*b.shape[:common], *[1] * own_a, *b.shape[common:]))
-    return reduce(g, "sum", RULES["mul"](g, a, b), range(len(summed_a)), dtype)
+    times, plus = ("and", "or") if dtype == BOOL else ("mul", "sum")
+    return reduce(g, plus, RULES[times](g, a, b), range(len(summed_a)), dtype)
 
 
 _BY_ELEMENT: dict[str, Callable[..., Node]] = {
@@ -181,7 +196,6 @@ _BY_ELEMENT: dict[str, Callable[..., Node]] = {
     "sign": _sign,
     "logistic": _logistic,
     "select_n": _select,
-    "unvmap_any": _plain("any"),
     "gt": lambda g, a, b: g.apply("lt", b, a),
     "ge": lambda g, a, b: g.apply("le", b, a),
     "sin": lambda g, a: sine(g, a, 0),
@@ -190,13 +204,14 @@ _BY_ELEMENT: dict[str, Callable[..., Node]] = {
     "rsqrt": lambda g, a: _inverse(g, g.apply("sqrt", a)),
     "is_finite": lambda g, a: g.apply("lt", g.apply("abs", a), g.constant(np.inf, FLOAT)),
     "clamp": lambda g, low, a, high: g.extreme(g.extreme(a, low, False), high, True),
-    "unvmap_all": lambda g, a: g.apply("not", g.apply("any", g.apply("not", a))),
 }
 RULES: dict[str, Rule] = {
     **{name: _elementwise(function) for name, function in _BY_ELEMENT.items()},
     **{f"reduce_{kind}": _reduction(kind) for kind in _JOINS},
     **{f"cum{kind}": _accumulation(kind) for kind in ("sum", "prod", "min", "max")},
     **{f"arg{kind}": _position(kind) for kind in ("min", "max")},
+    "unvmap_any": _in_any_run,
+    "unvmap_all": lambda g, a, **_: g.apply("not", _in_any_run(g, RULES["not"](g, a))),
     "dot_general": _contract,
     "div": lambda g, a, b, **_: _divide(g, a, b),
     "integer_pow": lambda g, a, y, **_: each(lambda node: _whole_power(g, node, y), a),

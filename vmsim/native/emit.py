@@ -30,7 +30,9 @@ def emit(effects: Sequence[Node], uses: Uses, width: int, x86: bool) -> tuple[st
     w = emitter.w
     body = [*w.opening, *_FLUSH * x86, *w.lines, *_RESTORE * x86, "ret void"]
     head = f'define void @{NAME}({_SIGNATURE}) nounwind "min-legal-vector-width"="{64 * width}" {{'
-    return "\n".join([head, "start:", *body, "}", *w.declared.values()]), list(w.declared)
+    return "\n".join([head, "start:", *body, "}", *w.tables, *w.declared.values()]), list(
+        w.declared
+    )
 
 
 class _Emitter:
@@ -63,6 +65,8 @@ class _Emitter:
         if node.op == "load":
             kind, place = f"<{w.width} x i64>", self._place("ptr %inputs", node, args[0])
             return w.from_word(w.put(kind, f"load {kind}, {place}, align 8"), node.dtype)
+        if node.op == "fetch":
+            return w.look_up("ptr %inputs", args[0], node.dtype, "i64 %runs")
         if node.op == "store":
             place = self._place("ptr %outputs", node, args[0])
             w.lines.append(f"store {w.to_word(args[1], node.dtype)}, {place}, align 8")

@@ -1,5 +1,6 @@
 """Operations that have no rule of their own, written in JAX in terms of those that have."""
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -43,6 +44,9 @@ def expansion(equation: Any) -> Callable[..., Any] | None:
     if name == "maybe_set":  # Of equinox's loops, which go on turning for runs that are done.
         settings = equation.params | {"makes_false_steps": False}
         return lambda *arrays: equation.primitive.impl(*arrays, **settings)
+    if name == "call_hi_primitive":  # JAX 0.12 keeps `searchsorted` and others whole.
+        whole = equation.params["_prim"]
+        return lambda *a: jax.tree.leaves(whole.expand(*jax.tree.unflatten(whole.in_tree, a)))
     return _BY_NAME.get(name)
 
 
@@ -50,5 +54,7 @@ _BY_NAME: dict[str, Callable[..., Any]] = {
     "threefry2x32": _threefry,
     "erf_inv": _erf_inv,
     **{f"{name}_to": _in_total_order(getattr(jax.lax, name)) for name in ("eq", "lt", "le")},
+    "polynomial": lambda x, *terms: functools.reduce(lambda p, a: p * x + a, terms[::-1]),
+    "fmuladd": lambda a, b, c: a * b + c,
     "select_if_vmap": jnp.where,
 }

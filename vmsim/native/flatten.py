@@ -38,6 +38,8 @@ class Flattener(NamedTuple):
             results = self._equation(equation, [read(atom) for atom in equation.invars])
             for variable, result in zip(equation.outvars, results, strict=True):
                 known[variable] = np.asarray(result, object)
+                if known[variable].shape != variable.aval.shape:
+                    raise UnsupportedError(f'has an unusual form of "{equation.primitive.name}"')
         return [read(atom) for atom in jaxpr.outvars]
 
     def _constants(self, values: Any, atom: Any) -> np.ndarray:
@@ -55,7 +57,7 @@ class Flattener(NamedTuple):
         if function := expansion(equation):
             return self.run(jax.make_jaxpr(function)(*(v.aval for v in equation.invars)), operands)
         forms = [(v.aval.shape, element_type(v.aval)) for v in equation.outvars]
-        if name in _RULES and not _resizes(equation):
+        if name in _RULES and not _is_unusual(equation):
             shape, dtype = forms[0] if forms else (None, None)
             results = _RULES[name](self.g, *operands, **settings | {"shape": shape, "dtype": dtype})
             return results if equation.primitive.multiple_results else [results]
@@ -117,11 +119,17 @@ class Flattener(NamedTuple):
 
     def _reduce(self, settings: Any, operands: Arrays) -> list[np.ndarray]:
         axes, count = settings["dimensions"], len(operands) // 2
-        arrays = [np.moveaxis(array, axes, range(len(axes))) for array in operands[:count]]
-        totals = operands[count:]
-        for at in np.ndindex(arrays[0].shape[: len(axes)]):
-            totals = self.run(settings["jaxpr"], [*totals, *(a[(*at, ...)] for a in arrays)])
-        return [np.broadcast_to(total, arrays[0].shape[len(axes) :]) for total in totals]
+        arrays = [np.moveaxis(array, axes, range(-len(axes), 0)) for array in operands[:count]]
+        results = [np.empty(array.shape[: -len(axes)], object) for array in arrays]
+        for kept in np.ndindex(results[0].shape):
+            totals = operands[count:]
+            for at in np.ndindex(arrays[0].shape[-len(axes) :]):
+                totals = self.run(
+                    settings["jaxpr"], [*totals, *(a[*kept, *at, ...] for a in arrays)]
+                )
+            for result, total in zip(results, totals, strict=True):
+                result[kept] = total.item()
+        return results
 
 
 def element_type(aval: Any) -> Any:
@@ -148,8 +156,8 @@ def _row(g: Graph, index: Node, array: np.ndarray) -> np.ndarray:
     return np.array([g.pick(index, column) for column in columns], object).reshape(array.shape[1:])
 
 
-def _resizes(equation: Any) -> bool:
-    """Whether it reads bits as numbers of another width."""
-    if equation.primitive.name != "bitcast_convert_type":
-        return False
-    return equation.invars[0].aval.shape != equation.outvars[0].aval.shape
+def _is_unusual(equation: Any) -> bool:
+    """Whether it reads bits as numbers of another width, or is `x.at[i].apply(function)`."""
+    if equation.primitive.name == "bitcast_convert_type":
+        return equation.invars[0].aval.shape != equation.outvars[0].aval.shape
+    return equation.primitive.name == "scatter" and equation.params["update_jaxpr"] is not None

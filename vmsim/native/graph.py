@@ -8,6 +8,8 @@ import numpy as np
 BOOL, INT, FLOAT = np.dtype(bool), np.dtype(np.int64), np.dtype(np.float64)
 # Before the unused ones are dropped. Making so many takes about a second.
 _MOST_NODES = 250_000
+# So many options are quicker to go through than to look up.
+_FEW = 4
 
 _EVALUATED: dict[str, Callable[..., Any]] = {
     "add": np.add,
@@ -56,6 +58,8 @@ class Graph:
     def __init__(self) -> None:
         self._known: dict[Any, Node] = {}
         self._count = 0
+        self.slots: dict[Node, int] = {}
+        """Where in the inputs a value lies, if it does."""
 
     def fresh(self, op: str, dtype: Any, args: Sequence[Node] = (), detail: Any = None) -> Node:
         self._count += 1
@@ -126,11 +130,17 @@ class Graph:
         """The option at an index that is within bounds."""
         if index.op == "constant":
             return options[index.detail]
-        if len(options) > 4 and len(set(options)) > 1:
-            table = self.node("table", options[0].dtype, tuple(options))
-            return self.node("pick", table.dtype, (table, index))
-        picked = options[0]
-        for number, option in enumerate(options[1:], 1):
+        picked, others = options[0], list(enumerate(options))
+        if len(options) > _FEW and len(set(options)) > 1:
+            dtype, others = picked.dtype, [(i, o) for i, o in others if o not in self.slots]
+            if all(option.op == "constant" for option in options):
+                table = self.node("table", dtype, (), tuple(option.detail for option in options))
+                return self.node("pick", dtype, (table, index))
+            if len(others) > _FEW or not self.slots:
+                return self.node("pick", dtype, (self.node("table", dtype, tuple(options)), index))
+            slots = [self.constant(self.slots.get(option, 0), INT) for option in options]
+            picked = self.node("fetch", dtype, (self.pick(index, slots),))
+        for number, option in others:
             picked = self.select(self.is_number(index, number), option, picked)
         return picked
 
@@ -143,20 +153,24 @@ def _rank(node: Node) -> float:
     return np.inf if node.op == "constant" else node.number
 
 
+def _negative(node: Node) -> Node | None:
+    """`x`, of `-x` or `0 - x`. The latter is not folded, so that its zero keeps its sign."""
+    is_negative = node.op == "neg" or (node.op == "sub" and node.args[0].equals(0))
+    return node.args[-1] if is_negative else None
+
+
 def _add(g: Graph, a: Node, b: Node) -> Node | None:
     if b.equals(0):
         return a
-    if b.op == "neg":
-        return g.apply("sub", a, b.args[0])
-    return g.apply("sub", b, a.args[0]) if a.op == "neg" else None
+    if less := _negative(b):
+        return g.apply("sub", a, less)
+    return g.apply("sub", b, less) if (less := _negative(a)) else None
 
 
 def _sub(g: Graph, a: Node, b: Node) -> Node | None:
     if b.equals(0):
         return a
-    if a.equals(0):
-        return g.apply("neg", b)
-    return g.apply("add", a, b.args[0]) if b.op == "neg" else None
+    return g.apply("add", a, more) if (more := _negative(b)) else None
 
 
 def _scaled(op: str) -> Callable[[Graph, Node, Node], Node | None]:

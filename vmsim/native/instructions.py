@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from vmsim.native.arithmetic import FROM_THE_C_LIBRARY
-from vmsim.native.graph import BOOL, FLOAT, Node
+from vmsim.native.graph import BOOL, FLOAT, INT, Node
 
 # `contract` lets a product and a sum become one instruction, as they do under XLA.
 _FLOAT = {
@@ -40,6 +40,7 @@ class Writer:
         self.opening: list[str] = []
         """What must be in the function's first block."""
         self.declared: dict[str, str] = {}
+        self.tables: list[str] = []
 
     def vector(self, dtype: Any) -> str:
         return f"<{self.width} x {scalar(dtype)}>"
@@ -95,6 +96,8 @@ class Writer:
         op, kind = node.op, self.vector(node.dtype)
         if op == "constant":
             return self.constant(node.detail, node.dtype)
+        if op == "table":
+            return self._table(args, node.dtype) if args else self._constants(node)
         given = node.args[0].dtype
         if op == "select":
             return self.select(*args)
@@ -104,11 +107,10 @@ class Writer:
             return self.cast("bitcast", args[0], kind)
         if op == "convert":
             return self._convert(args[0], given, node.dtype)
-        if op == "table":
-            return self._table(args, given)
         if op == "pick":
-            return self._pick(
-                args[0], self._convert(args[1], node.args[1].dtype, np.dtype(int)), given
+            index = self._convert(args[1], node.args[1].dtype, INT)
+            return self.look_up(
+                args[0], index, given, f"i64 {self.width}" if node.args[0].args else None
             )
         return self._float(op, kind, args) if given == FLOAT else self._whole(op, given, args)
 
@@ -139,6 +141,9 @@ class Writer:
             return self.select(
                 fits, self.binary("shl" if op == "shift_left" else "lshr", a, b), zero
             )
+        if op == "shift_right_arithmetic":
+            most = self.constant(8 * dtype.itemsize - 1, dtype)
+            return self.binary("ashr", a, self.select(self.binary("icmp ult", b, most), b, most))
         # A division by zero, or of the least number by -1, would end the process. These are XLA's
         # results for them.
         by_zero = self.binary("icmp eq", b, zero)
@@ -166,11 +171,21 @@ class Writer:
             self.lines.append(f"store {self.to_word(option, dtype)}, {place}, align 8")
         return f"ptr %{name}"
 
-    def _pick(self, table: str, index: str, dtype: Any) -> str:
+    def _constants(self, table: Node) -> str:
+        name, values = next(self.names), np.array(table.detail, table.dtype)
+        words = values.view(INT) if table.dtype == FLOAT else values.astype(INT)
+        text = ", ".join(f"i64 {word}" for word in words)
+        self.tables.append(f"@{name} = private constant [{len(words)} x i64] [{text}]")
+        return f"ptr @{name}"
+
+    def look_up(self, table: str, index: str, dtype: Any, stride: str | None) -> str:
+        """A table has a column for each lane and `stride` words in a row, or one for all."""
         words = []
         for lane in range(self.width):
-            row = self.binary("mul", self.lane(index, lane), f"i64 {self.width}")
-            place = self.offset(table, self.binary("add", row, f"i64 {lane}"))
+            at = self.lane(index, lane)
+            if stride is not None:
+                at = self.binary("add", self.binary("mul", at, stride), f"i64 {lane}")
+            place = self.offset(table, at)
             words.append(self.put("i64", f"load i64, {place}"))
         return self.from_word(self.gathered(words), dtype)
 

@@ -15,6 +15,8 @@ from vmsim.native.memory import Memory, Pattern
 
 # LLVM's time grows faster than the count, and the code outgrows the processor's caches.
 _MOST_OPERATIONS = 40_000
+# Those of tables that are computed. They lie on a thread's stack, in up to 64 bytes each.
+_MOST_ENTRIES = 4_000
 _compiling = threading.Lock()
 
 
@@ -34,6 +36,7 @@ class Kernel:
             node if word is None else _constant(g, word, node.dtype)
             for node, word in zip(loads(zero, memory.fixed, 0), pattern, strict=True)
         ]
+        g.slots = {node: slot for slot, node in enumerate(fixed)}
         first = loads(zero, memory.carried, len(fixed))
 
         def turn(values: list[Node]) -> tuple[Node, list[Node], list[Node]]:
@@ -53,6 +56,8 @@ class Kernel:
         if (total := len(self._uses.nodes)) > _MOST_OPERATIONS:
             limit = f"more than {_MOST_OPERATIONS:,}"
             raise UnsupportedError(f"has {total:,} scalar operations, {limit}")
+        if (total := sum(len(n.args) for n in self._uses.nodes if n.op == "table")) > _MOST_ENTRIES:
+            raise UnsupportedError(f"looks up {total:,} numbers, more than {_MOST_ENTRIES:,}")
 
     def counts(self) -> list[Counter[str]]:
         """The operations in the loops of each depth, the outermost first."""

@@ -41,7 +41,7 @@ class Machine:
         target = llvm.Target.from_triple(llvm.get_process_triple()).create_target_machine(
             llvm.get_host_cpu_name(), _features(), opt=2, jit=True
         )
-        module = llvm.parse_assembly(text, llvm.create_context())
+        module = llvm.parse_assembly(text)
         module.verify()
         try:
             llvm.check_jit_execution()

@@ -12,6 +12,7 @@ import numpy as np
 from jax import Array
 
 from vmsim.maths.branching import when
+from vmsim.maths.vectors import select
 from vmsim.simulation.one_step import AbstractOneStep
 from vmsim.simulation.radau import Radau5
 from vmsim.simulation.semi_implicit import SemiImplicitEuler
@@ -55,7 +56,8 @@ def _stages(t0: Any, t1: Any, y0: Any, terms: Any, args: Any, tableau: Any) -> A
 @eqx.filter_custom_jvp
 def _stepped(t0: Any, t1: Any, y0: Any, terms: Any, args: Any, *, tableau: Any) -> Any:
     """Each further switch at one instant takes a step of no length, for its derivative alone."""
-    return when(t0 != t1, lambda y: _stages(t0, t1, y, terms, args, tableau), y0)
+    moves = t0 != t1
+    return when(moves, lambda y: select(moves, _stages(t0, t1, y, terms, args, tableau), y), y0)
 
 
 @_stepped.def_jvp
