@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 from vmsim.native.control import Uses
 from vmsim.native.graph import Node
 from vmsim.native.instructions import Writer, bare
+from vmsim.native.ordering import in_order
 
 NAME = "run"
 _SIGNATURE = "ptr noalias %inputs, ptr noalias %outputs, i64 %runs"
@@ -43,13 +44,15 @@ class _Emitter:
 
     def need(self, nodes: Iterable[Node]) -> list[str]:
         wanted = list(nodes)
-        missing, waiting = set(), wanted.copy()
+        missing: dict[Node, list[Node]] = {}
+        waiting = [node for node in wanted if node not in self.values]
         while waiting:
-            if (node := waiting.pop()) not in missing and node not in self.values:
-                missing.add(node)
-                waiting += self.uses.operands(node)
-                waiting += self.uses.invariants(node) if node.op == "loop" else ()
-        for node in sorted(missing, key=lambda node: node.number):
+            if (node := waiting.pop()) not in missing:
+                hoisted = self.uses.invariants(node) if node.op == "loop" else ()
+                needed = dict.fromkeys((*self.uses.operands(node), *hoisted))
+                missing[node] = [other for other in needed if other not in self.values]
+                waiting += missing[node]
+        for node in in_order(missing):
             if node not in self.values:
                 self.values[node] = self._compute(node)
         return [self.values[node] for node in wanted]
@@ -102,14 +105,15 @@ class _Emitter:
         outside, entry = self.values.copy(), self.block
         self._enter(taken, jump)
         chosen = self.need(used(whole, parts.chosen))
-        merged = [w.select(test, a, b) for a, b in zip(chosen, others, strict=True)]
+        if parts.test.op != "any":
+            chosen = [w.select(test, a, b) for a, b in zip(chosen, others, strict=True)]
         last = self.block
         self._enter(end, f"br label %{end}")
         self.values = outside
         kinds = [w.vector(node.dtype) for node in used(whole, parts.other)]
         return [
             w.put(kind, f"phi {kind} [{bare(a)}, %{last}], [{bare(b)}, %{entry}]")
-            for kind, a, b in zip(kinds, merged, others, strict=True)
+            for kind, a, b in zip(kinds, chosen, others, strict=True)
         ]
 
     def _any(self, test: Node) -> str:

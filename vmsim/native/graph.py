@@ -145,6 +145,12 @@ class Graph:
         return picked
 
     def is_number(self, index: Node, number: int) -> Node:
+        if (
+            index.op == "select"
+            and index.args[1].equals(number)
+            and index.args[2].equals(number - 1)
+        ):
+            return index.args[0]  # As `cond` turns its test into an index.
         return self.apply("eq", index, self.constant(number, index.dtype))
 
 

@@ -1,6 +1,7 @@
 """The parameters that a study varies, and whether the values that it gives them are physical."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
 
 import numpy as np
 
@@ -76,7 +77,7 @@ def _suspects(
 
     specs = part.specs()
     special = {a.field for a in addresses.values() if type(specs[a.field]) is not Number}
-    if not special and type(part).problems is AbstractComponent.problems:
+    if not special and _ignores(part, [address.field for address in addresses.values()]):
         return
     columns = {}
     for path, (_, field, entry) in addresses.items():
@@ -94,3 +95,20 @@ def _suspects(
         else:
             if any(True for _ in part.replace_unchecked(**values).problems()):
                 yield run
+
+
+class _Unreadable:
+    """It stands for a number, and raises at any use of it."""
+
+    def __eq__(self, *_: Any) -> Any:
+        raise TypeError
+
+    __bool__ = __array__ = __format__ = __repr__ = __eq__  # pyright: ignore[reportAssignmentType]
+
+
+def _ignores(part: AbstractComponent, fields: list[str]) -> bool:
+    """Whether a part finds no problem without looking at these numbers."""
+    try:
+        return not list(part.replace_unchecked(**dict.fromkeys(fields, _Unreadable())).problems())
+    except (TypeError, AttributeError, ValueError):
+        return False
