@@ -1,5 +1,6 @@
 """The `vmsim` command. Each command imports what it needs, so that `--help` does not load JAX."""
 
+import atexit
 import gc
 import sys
 import warnings
@@ -17,6 +18,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if arguments is None:
         exit_at_interrupts()
         gc.set_threshold(_BETWEEN_COLLECTIONS)
+        atexit.register(gc.freeze)  # Nor need the last collection look through them.
     from vmsim.cli.commands import app  # Only now, so that an early Ctrl-C has no traceback.
 
     try:

@@ -60,7 +60,10 @@ class Machine:
         The run is the last axis, here and in `inputs`.
         """
         runs = inputs.shape[1]
-        padded = np.ascontiguousarray(np.pad(inputs, ((0, 0), (0, -runs % self.width)), "edge"))
+        spare = ((0, 0), (0, -runs % self.width))
+        padded = np.ascontiguousarray(
+            np.pad(inputs, spare, "edge") if runs % self.width else inputs
+        )
         outputs = np.zeros((size, stride := padded.shape[1]), np.uint64)
         for first in range(0, count, self.width):
             self._function(padded[:, first:].ctypes.data, outputs[:, first:].ctypes.data, stride)

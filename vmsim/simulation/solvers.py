@@ -44,13 +44,15 @@ def _stages(t0: Any, t1: Any, y0: Any, terms: Any, args: Any, tableau: Any) -> A
 
     def stage(carry: tuple[Any, Any], row: Array) -> tuple[tuple[Any, Any], None]:
         (previous, total), (node, weight) = carry, row
-        t, y = t0 + node * (t1 - t0), add(y0, node, previous)
-        change = terms.vf_prod(t, y, args, control)
-        return (change, add(total, weight, change)), None
+        t, y = t0 + node * (t1 - t0), add(y0, node * scale, previous)
+        slope = terms.vf(t, y, args) if plain else terms.vf_prod(t, y, args, control)
+        return (slope, add(total, weight, slope)), None
 
     zero, control = jax.tree.map(jnp.zeros_like, y0), terms.contr(t0, t1)
+    plain = isinstance(terms, diffrax.ODETerm)  # Then the slopes need not each be scaled.
+    scale = control if plain else 1.0
     (_, total), _ = jax.lax.scan(stage, (zero, zero), tableau)
-    return add(y0, 1.0, total)
+    return add(y0, scale, total)
 
 
 @eqx.filter_custom_jvp
