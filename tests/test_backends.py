@@ -8,10 +8,11 @@ import pytest
 from vehicles import CASES, FirstOrder, first_order, tree
 
 import vmsim as vm
+from vmsim.native import kernel
 
 pytestmark = pytest.mark.optimized
-# The implicit solver's complex numbers leave this one to XLA.
-ON_XLA = ("cable_release",)
+# The implicit solver's complex numbers leave one case to XLA.
+NAMES = sorted({path.stem for path in CASES.glob("*.toml")} - {"cable_release"})
 
 
 def assert_same(runs, alone, run):
@@ -31,8 +32,15 @@ def assert_native_agrees(scenario):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", sorted({p.stem for p in CASES.glob("*.toml")} - set(ON_XLA)))
-def test_each_case(name):
+@pytest.mark.parametrize(
+    "name",
+    [
+        pytest.param(name, marks=[pytest.mark.extended] * (name == "sinking_sphere"))
+        for name in NAMES
+    ],
+)
+def test_each_case(name, monkeypatch):
+    monkeypatch.setattr(kernel, "_MOST_OPERATIONS", 60_000)  # For the sphere's mesh.
     assert_native_agrees(vm.load(CASES / f"{name}.toml"))
 
 

@@ -129,6 +129,7 @@ CYCLE = dict(
             r"(?s)In run \d+, engine.isp = -.*truncate",
         ),
         ({"hub.mass": [5, 0]}, {}, "In run 1, hub.mass = 0.0 leaves a free hub without mass"),
+        ({"tank.mass": [1, 5, 9], "tank.capacity": [2, 4, 10]}, {}, "In run 1, .* overfills"),
         ({"engine.burns[0,0]": [5, 70]}, {}, "In run 1, .* ends before it starts"),
         ({"engine.thrust": [1, np.inf]}, {}, "In run 1, .* not finite"),
         ({"engine.thrust": [1, np.nan]}, {}, "not finite"),

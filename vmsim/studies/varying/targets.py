@@ -77,8 +77,6 @@ def _suspects(
 
     specs = part.specs()
     special = {a.field for a in addresses.values() if type(specs[a.field]) is not Number}
-    if not special and _ignores(part, [address.field for address in addresses.values()]):
-        return
     columns = {}
     for path, (_, field, entry) in addresses.items():
         if field not in columns:
@@ -86,6 +84,8 @@ def _suspects(
         columns[field][(slice(None), *(entry or ()))] = inputs[path]
         if isinstance(specs[field], Inertia) and entry and len(entry) == 2:
             columns[field][:, entry[1], entry[0]] = inputs[path]
+    if not special and _sound_in_all(part, columns):
+        return
     for run in range(len(tables[0])):
         values = {field: column[run] for field, column in columns.items()}
         try:
@@ -97,18 +97,27 @@ def _suspects(
                 yield run
 
 
-class _Unreadable:
-    """It stands for a number, and raises at any use of it."""
+class _Column:
+    """A number in every run. It raises at any use but a test of equality that all runs fail."""
 
-    def __eq__(self, *_: Any) -> Any:
+    def __init__(self, values: np.ndarray) -> None:
+        self._values = values
+
+    def __eq__(self, other: Any) -> bool:
+        if not isinstance(other, int | float) or (self._values == other).any():
+            raise TypeError
+        return False
+
+    def _refuse(self, *_: Any, **__: Any) -> Any:
         raise TypeError
 
-    __bool__ = __array__ = __format__ = __repr__ = __eq__  # pyright: ignore[reportAssignmentType]
+    __bool__ = __array__ = __format__ = __repr__ = _refuse
 
 
-def _ignores(part: AbstractComponent, fields: list[str]) -> bool:
-    """Whether a part finds no problem without looking at these numbers."""
+def _sound_in_all(part: AbstractComponent, columns: Mapping[str, np.ndarray]) -> bool:
+    """Whether a part finds no problem, and need not look at each run to say so."""
     try:
-        return not list(part.replace_unchecked(**dict.fromkeys(fields, _Unreadable())).problems())
+        stand_ins = {field: _Column(values) for field, values in columns.items()}
+        return not list(part.replace_unchecked(**stand_ins).problems())
     except (TypeError, AttributeError, ValueError):
         return False
