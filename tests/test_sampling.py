@@ -129,7 +129,6 @@ CYCLE = dict(
             r"(?s)In run \d+, engine.isp = -.*truncate",
         ),
         ({"hub.mass": [5, 0]}, {}, "In run 1, hub.mass = 0.0 leaves a free hub without mass"),
-        ({"tank.mass": [1, 5, 9], "tank.capacity": [2, 4, 10]}, {}, "In run 1, .* overfills"),
         ({"engine.burns[0,0]": [5, 70]}, {}, "In run 1, .* ends before it starts"),
         ({"engine.thrust": [1, np.inf]}, {}, "In run 1, .* not finite"),
         ({"engine.thrust": [1, np.nan]}, {}, "not finite"),
@@ -158,6 +157,12 @@ CYCLE = dict(
 def test_bad_inputs_are_refused_before_any_run(values, draws, message):
     with pytest.raises(vm.InputError, match=message):
         inputs(values, **draws)
+
+
+def test_a_bad_pair_is_found_although_neither_value_is_extreme():
+    values = {"tank.mass": [1, 5, 9], "tank.capacity": [2, 4, 10]}
+    with pytest.raises(vm.InputError, match=r"In run 1, .* overfills"):
+        vm.sweep(ROCKET.set({"tank.capacity": 10}), values)
 
 
 def test_an_attitude_is_turned_about_its_own_axes():
