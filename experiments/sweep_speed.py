@@ -116,11 +116,11 @@ def growth() -> None:
         ("Runs in a sweep", "The reference burn"): {
             "One run at a time": {n: (single(burn), 1) for n in (sizes[0], sizes[-1])},
             "Sweep, XLA": {n: (swept(burn, n, backend="xla"), n) for n in sizes[:-1]},
-            "Sweep, as chosen": {n: (swept(burn, n), n) for n in sizes},
+            "Sweep, native": {n: (swept(burn, n), n) for n in sizes},
         },
         ("Spring masses and hinged bodies", "A 90 s burn, in sweeps of 64"): {
             "One run at a time": {n: (single(v), 1) for n, v in vehicles.items()},
-            "Sweep, as chosen": {n: (swept(v, 64), 64) for n, v in vehicles.items()},
+            "Sweep, native": {n: (swept(v, 64), 64) for n, v in vehicles.items() if n < 100},
         },
     }
     figure = Figure(figsize=(9, 3.8), layout="constrained")
@@ -134,10 +134,9 @@ def growth() -> None:
             for x, cost, (first, median, result) in zip(points, costs, times.values(), strict=True):
                 backend = getattr(result, "attrs", {}).get("backend", "")
                 print(f"{x:6}{cost:8.2f} ms; compile {max(first - median, 0):3.0f} s  {backend}")
-                if name == "Sweep, as chosen" and backend == "xla":
-                    axes.annotate("on XLA", (x, cost), (-42, 0), textcoords="offset points")
         axes.set(xlabel=label, ylabel="Time per run on one core (ms)", title=title)
-        axes.set_xticks(list(points), map(str, points))
+        ticks = sorted({x for points in curves.values() for x in points})
+        axes.set_xticks(ticks, map(str, ticks))
         axes.tick_params("x", which="minor", bottom=False)
         axes.grid(alpha=0.3)
         axes.legend(frameon=False)
