@@ -10,6 +10,7 @@ import jax
 import pytest
 
 from vmsim.cli import main
+from vmsim.compiling import kernels
 
 if jax.__version_info__ < (0, 11):  # It saves a quarter of the compile time.
     os.environ["XLA_FLAGS"] += " --xla_cpu_use_fusion_emitters=false"
@@ -40,9 +41,10 @@ def optimization(request):
 
 
 @pytest.fixture
-def compilations():
-    """A list that grows with each program that JAX compiles or reads from its cache."""
-    seen = []
+def compilations(monkeypatch):
+    """A list that grows with each program that is compiled or read from a cache."""
+    seen, build = [], kernels._build
+    monkeypatch.setattr(kernels, "_build", lambda *a: seen.append("native") or build(*a))
 
     def listen(name, _, **__):
         seen.extend([name] * name.endswith("backend_compile_duration"))

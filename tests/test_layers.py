@@ -11,6 +11,7 @@ LAYERS = [
     {"errors", "views"},
     {"runtime", "maths", "limits"},
     {"parameters", "native"},
+    {"compiling"},
     {"dynamics"},
     {"effectors", "environment", "coupling", "fluids"},
     {"control", "objects", "contact"},
@@ -102,9 +103,9 @@ def test_imports_point_down_the_layers(imports):
     assert [pair for pair in imports if not allowed(*map(package_of, pair))] == []
 
 
-def test_only_the_backends_know_of_native_code(imports):
-    users = {own for own, other in imports if package_of(own) != package_of(other) == "native"}
-    assert users == {"vmsim.studies.backends"}
+def test_only_one_package_knows_of_native_code(imports):
+    users = {package_of(own) for own, other in imports if package_of(other) == "native"}
+    assert users == {"compiling", "native"}
 
 
 def test_no_modules_import_each_other():

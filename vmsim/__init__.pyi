@@ -1,4 +1,6 @@
 from . import fields as fields
+from .compiling.backends import last_backend as last_backend
+from .compiling.backends import use_backend as use_backend
 from .contact.collider import Collider as Collider
 from .contact.ground import Ground as Ground
 from .contact.materials import Contact as Contact

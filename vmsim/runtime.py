@@ -2,12 +2,15 @@
 
 import os
 import sys
+import time
 import warnings
 from pathlib import Path
 
 import platformdirs
 
 from vmsim.errors import VmsimError
+
+IMPORTED_AT = time.time()
 
 _EXTRA_OPTIONS = "--xla_backend_extra_options="
 # Below this size XLA compiles a loop on the CPU as one kernel. Above it, the loop is dispatched
@@ -29,7 +32,7 @@ def configure() -> None:
         )
     os.environ["XLA_FLAGS"] = with_one_kernel_loops(flags)
     _set_option("jax_enable_x64", True)
-    if not _get_option("jax_compilation_cache_dir") and (folder := _cache_folder()):
+    if not _get_option("jax_compilation_cache_dir") and (folder := cache_folder()):
         _set_option("jax_compilation_cache_dir", str(folder))
         if "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS" not in os.environ:
             _set_option("jax_persistent_cache_min_compile_time_secs", 0.25)
@@ -50,14 +53,6 @@ def with_one_kernel_loops(flags: str) -> str:
     return f"{before}{found}{quote}{_OURS},{after.removeprefix(quote)}"
 
 
-def quick_to_compile() -> dict[str, object]:
-    """XLA's options for a program that has no loop, and so spends its time being compiled."""
-    options: dict[str, object] = {"xla_backend_optimization_level": 0}
-    if sys.modules["jax"].__version_info__ < (0, 11):
-        options["xla_cpu_use_fusion_emitters"] = False
-    return options
-
-
 def require_64_bits() -> None:
     """Refuse to go on in single precision, in which an orbit is resolved to half a meter."""
     if not _get_option("jax_enable_x64"):
@@ -67,15 +62,16 @@ def require_64_bits() -> None:
         )
 
 
-def _cache_folder() -> Path | None:
+def cache_folder() -> Path | None:
+    """Where compiled programs are kept; None if nowhere."""
     chosen = os.environ.get("VMSIM_CACHE", platformdirs.user_cache_dir("vmsim"))
     if chosen in ("", "off"):
         return None
     try:
-        Path(chosen).mkdir(parents=True, exist_ok=True)
+        (folder := Path(chosen).expanduser()).mkdir(parents=True, exist_ok=True)
     except OSError:
         return None  # A read-only home costs compile time and nothing else.
-    return Path(chosen)
+    return folder
 
 
 def _get_option(name: str) -> object:

@@ -31,7 +31,7 @@ def contact_member(
     vehicles: Sequence[Any],
     tables: tuple[Ground | None, Contact],
     stepping: Stepping,
-    frequency: float,
+    frequency: Any,
 ) -> ContactMember:
     """`vehicles` are the members, and `frequency` is the default for `contact.frequency`."""
     ground, contact = tables

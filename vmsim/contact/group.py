@@ -4,11 +4,11 @@ import dataclasses
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import equinox as eqx
 import jax
 import jax.numpy as jnp
 from jax import Array
 
+from vmsim.compiling.wrappers import traced_once
 from vmsim.contact.member import ContactMember, ContactState, Seen
 from vmsim.contact.mobility import Mobility, mobility_of
 from vmsim.contact.ports import Pose, holding, pose_of
@@ -114,7 +114,7 @@ def _informed(group: ContactGroup, time: Array, state: States, held: GroupHeld) 
     return dataclasses.replace(group.plain(), members=tuple(members)), held
 
 
-@eqx.filter_jit  # Traced once for all of the group's methods.
+@traced_once
 def _look(group: ContactGroup, time: Array, state: States, held: GroupHeld) -> Any:
     plain: Any = group.plain()
     for index, member in group.contacts().items():

@@ -54,15 +54,15 @@ class Seen(NamedTuple):
     rates: ContactState
 
 
-class Stepping(NamedTuple):
+class Stepping(eqx.Module):
     """What it needs to know of its group's solver."""
 
-    table: str
-    step: float | None
+    table: str = eqx.field(static=True)
+    step: Array | None
     """The longest, if the steps are fixed and explicit."""
-    instant: float
+    instant: Array
     """A step no longer than this only places a switch."""
-    passes: int
+    passes: int = eqx.field(static=True)
 
 
 class ContactMember(AbstractMember):
@@ -72,7 +72,7 @@ class ContactMember(AbstractMember):
     """None in the rigid model."""
     first: tuple[Array, Array]
     """Each distance at the start, and how fast it opens."""
-    stepping: Stepping = eqx.field(static=True)
+    stepping: Stepping
     name: str = eqx.field(static=True)
     seen: Any = None
 
@@ -165,22 +165,22 @@ class ContactMember(AbstractMember):
         }
 
     def faults(self, held: ContactHeld) -> list[Fault]:
-        layout, (table, step, *_) = self.scene.layout, self.stepping
+        layout, table, step = self.scene.layout, self.stepping.table, self.stepping.step
         faults, depth = [], -self.first[0]
         pairs = [(m.first.place(), m.other(), f"contact.pairs.{m.pair}") for m in layout.meetings]
         pairs += [(site.place(), "its limit", "the limit") for site in layout.joints]
         if self.springs is not None and step is not None:
             texts = [
                 (
-                    f"{table}.step = {step:g} is too long for the stiffness of {law}: {own} meets "
-                    f"{other} at a rate of ",
+                    f"{table}.step = ",
+                    f" is too long for the stiffness of {law}: {own} meets {other} at a rate of ",
                     " rad/s. Use a step of ",
                     " s or less, lower the stiffness or the damping, or leave out step and solver "
                     "for adaptive steps.",
                 )
                 for own, other, law in pairs
             ]
-            numbers = held.ringing, _ACCURATE / held.ringing
+            numbers = jnp.full_like(held.ringing, step), held.ringing, _ACCURATE / held.ringing
             faults.append(
                 Fault.worst("STEP_TOO_LONG", held.ringing * step - _STABLE, texts, numbers)
             )

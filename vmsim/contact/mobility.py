@@ -7,19 +7,18 @@ than in proportion.
 
 from typing import Any, NamedTuple
 
-import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from vmsim.compiling.wrappers import traced_once
 from vmsim.contact.ports import Ports, by_stack, pose_of
 from vmsim.coupling.semi_implicit import speeds_of, with_speeds
 from vmsim.dynamics.back_substitution import Branch, about_hub
 from vmsim.dynamics.model import Held, Model, VehicleState
 from vmsim.dynamics.motion import evaluate
 from vmsim.maths.rotations import rotation_matrix
-from vmsim.maths.tracing import pruned
 from vmsim.maths.vectors import apply, apply_transpose
 
 Instant = tuple[Model, Array, VehicleState, Held]
@@ -43,7 +42,7 @@ class Mobility(NamedTuple):
         return apply(self.inverse if self.response is None else self.response, impulse)
 
 
-@eqx.filter_jit  # Vehicles of one structure are traced once.
+@traced_once
 def mobility_of(ports: Ports, *instant: Any) -> Mobility:
     model, time, state, held = instant
     own, count = speeds_of(state), 6 * len(ports.mounts) + len(ports.joints)
@@ -57,14 +56,11 @@ def mobility_of(ports: Ports, *instant: Any) -> Mobility:
         )
         return speeds_of(evaluate(model, time, state, held, extra).rate)
 
-    def find() -> Mobility:
-        if len(own) <= count:
-            return Mobility(jax.jacfwd(respond)(0 * own), jax.jacfwd(at_ports)(own), None)
-        response = jax.jacfwd(respond)(jnp.zeros(count))
-        inverse = jax.vmap(lambda change: jax.jvp(at_ports, (own,), (change,))[1], 1, 1)(response)
-        return Mobility(inverse, jnp.eye(count), response)
-
-    return pruned(find)
+    if len(own) <= count:
+        return Mobility(jax.jacfwd(respond)(0 * own), jax.jacfwd(at_ports)(own), None)
+    response = jax.jacfwd(respond)(jnp.zeros(count))
+    inverse = jax.vmap(lambda change: jax.jvp(at_ports, (own,), (change,))[1], 1, 1)(response)
+    return Mobility(inverse, jnp.eye(count), response)
 
 
 def _along_speeds(state: VehicleState, loads: Array) -> list[Branch]:

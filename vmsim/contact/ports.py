@@ -7,16 +7,15 @@ then each joint's rate.
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
-import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from vmsim.compiling.wrappers import traced_once
 from vmsim.dynamics.layout import take
 from vmsim.dynamics.model import Held, Model, VehicleState
 from vmsim.dynamics.snapshot import take_snapshot
-from vmsim.maths.tracing import pruned
 from vmsim.maths.vectors import apply
 
 
@@ -37,22 +36,19 @@ class Pose(NamedTuple):
         return jnp.concatenate([self.twist.ravel(), self.rate])
 
 
-@eqx.filter_jit  # Traced once, however often a step asks.
+@traced_once
 def pose_of(ports: Ports, model: Model, time: Array, state: VehicleState, held: Held) -> Pose:
-    def find() -> Pose:
-        parts = take_snapshot(model, time, state, held).parts
-        bodies = jnp.zeros((0, 3)), jnp.zeros((0, 3, 3)), jnp.zeros((0, 6))
-        joints = jnp.zeros(0), jnp.zeros(0)
-        if ports.mounts:
-            frame = _rows(model, ports.mounts, lambda index: parts[index].now.parent)
-            twist = jnp.concatenate([frame.velocity, apply(frame.rotation, frame.omega)], 1)
-            bodies = frame.position, frame.rotation, twist
-        if ports.joints:
-            q, u = _rows(model, ports.joints, lambda index: state.effectors[index][:2])
-            joints = q[:, 0], u[:, 0]
-        return Pose(*bodies, *joints)
-
-    return pruned(find)
+    parts = take_snapshot(model, time, state, held).parts
+    bodies = jnp.zeros((0, 3)), jnp.zeros((0, 3, 3)), jnp.zeros((0, 6))
+    joints = jnp.zeros(0), jnp.zeros(0)
+    if ports.mounts:
+        frame = _rows(model, ports.mounts, lambda index: parts[index].now.parent)
+        twist = jnp.concatenate([frame.velocity, apply(frame.rotation, frame.omega)], 1)
+        bodies = frame.position, frame.rotation, twist
+    if ports.joints:
+        q, u = _rows(model, ports.joints, lambda index: state.effectors[index][:2])
+        joints = q[:, 0], u[:, 0]
+    return Pose(*bodies, *joints)
 
 
 def holding(model: Model, held: Held, names: tuple[str, ...], values: Mapping[str, Array]) -> Held:

@@ -38,7 +38,8 @@ class Stages:
         length: Array,
     ) -> None:
         self.member, self.points, self.rows = member, points, rows
-        _, step, self.instant, self.passes = member.stepping
+        step, self.instant = member.stepping.step, member.stepping.instant
+        self.passes = member.stepping.passes
         assert step is not None
         self.own, self.step, self.length, self.is_long = own, step, length, length > self.instant
         self.surfaces, touching = take((member.surfaces, own.touching > 0.5), member.scene.owners)

@@ -22,8 +22,9 @@ class Brownian(diffrax.AbstractPath):
     seed: Array
     sources: tuple[tuple[str, int], ...] = eqx.field(static=True)
     """Each name, with its number of components."""
-    cell: float = eqx.field(static=True)
-    longest_step: float = eqx.field(static=True)
+    cell: Array
+    cells: int = eqx.field(static=True)
+    """The most that one step touches."""
 
     @property
     def t0(self) -> float:  # pyright: ignore[reportIncompatibleVariableOverride]
@@ -37,9 +38,9 @@ class Brownian(diffrax.AbstractPath):
         """The increments over one step. Their derivative by either end is the slope after it."""
         ends = jnp.array([t0, t1], float) / self.cell
         within = jnp.floor(jax.lax.stop_gradient(ends) + 1e-6)[:, None]
-        cells = within.min() + np.arange(math.ceil(self.longest_step / self.cell - 1e-6) + 1)
+        cells = within.min() + np.arange(self.cells)
         covered = jnp.where(cells == within, ends[:, None] - cells, cells < within)
-        shares = (covered[1] - covered[0]) * math.sqrt(self.cell)
+        shares = (covered[1] - covered[0]) * jnp.sqrt(self.cell)
         draws = [normal(stream(self.seed, name), cells, count) for name, count in self.sources]
         return (shares[:, None] * jnp.concatenate(draws, 1)).sum(0)
 

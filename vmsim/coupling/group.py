@@ -10,13 +10,13 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from vmsim.compiling.wrappers import traced_once
 from vmsim.coupling.brownian import Brownian
 from vmsim.coupling.member import AbstractMember
 from vmsim.coupling.wiring import Signal, Values, blank, compute, connect, traced_outputs
 from vmsim.dynamics.kinematics import plus
 from vmsim.dynamics.outputs import Stacked
 from vmsim.dynamics.system import AbstractSystem, until_stopped
-from vmsim.maths.tracing import pruned
 
 States = tuple[Any, ...]
 
@@ -154,15 +154,12 @@ def _switches(member: AbstractMember, *instant: Any) -> tuple[Array, Array]:
     return member.schedule(*instant), member.conditions(*instant)
 
 
-@eqx.filter_jit  # Traced once for all of the group's methods.
+@traced_once
 def _signal_values(group: Group, time: Array, state: States, held: GroupHeld) -> Values:
-    def level_by_level() -> Values:
-        values = blank(group.signals) | held.outside
-        for level in sorted({signal.level for signal in group.signals}):
-            for member, *own in zip(group.members, state, held.members, strict=True):
-                if due := [s for s in group.signals if (s.source, s.level) == (member.name, level)]:
-                    new = compute(connect(member, group.signals, values), due, time, *own)
-                    values |= {key: plus(value, group.added.get(key)) for key, value in new.items()}
-        return values
-
-    return pruned(level_by_level)
+    values = blank(group.signals) | held.outside
+    for level in sorted({signal.level for signal in group.signals}):
+        for member, *own in zip(group.members, state, held.members, strict=True):
+            if due := [s for s in group.signals if (s.source, s.level) == (member.name, level)]:
+                new = compute(connect(member, group.signals, values), due, time, *own)
+                values |= {key: plus(value, group.added.get(key)) for key, value in new.items()}
+    return values

@@ -8,10 +8,10 @@ import graphlib
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-import equinox as eqx
 import jax.numpy as jnp
 from jax import Array
 
+from vmsim.compiling.wrappers import traced_once
 from vmsim.coupling.member import AbstractMember
 from vmsim.coupling.readings import NotYetKnownError
 from vmsim.dynamics.outputs import Stacked, unstack
@@ -86,7 +86,7 @@ def compute(member: AbstractMember, signals: Sequence[Signal], *instant: Any) ->
     return values
 
 
-@eqx.filter_jit  # Traced once, however many signals and samples need it.
+@traced_once
 def traced_outputs(member: AbstractMember, time: Array, state: Any, held: Any) -> Stacked:
     return member.outputs(time, state, held)
 

@@ -1,15 +1,19 @@
 """A branch's own equations, solved in terms of its parent's acceleration."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 from jax import Array
+from jax.tree_util import Partial
 
 from vmsim.dynamics.band import Band
 from vmsim.dynamics.kinematics import plus
 from vmsim.maths.solves import solver
 from vmsim.maths.vectors import apply, apply_transpose, product, transpose
+
+Solver = Callable[[Array], Array]
 
 
 class Equations(NamedTuple):
@@ -38,32 +42,26 @@ def solve_dense(equations: Equations, forces: Any, imposed: Any, stiffening: Any
     if imposed is not None:
         drive = apply(own, imposed) - generalized, coupling
         return Response(jnp.zeros_like(coupling), imposed, coupling, None, drive)
-    solved = solver(own)
-
-    def inverse(forces: Array) -> Array:
-        return solved(forces[..., None])[..., 0]
-
-    return Response(solved(coupling), inverse(generalized), coupling, inverse)
+    solved, inverse = solver(own), Partial(partial(_inverse, solver), own)
+    return Response(solved(coupling), _for_one(solved, generalized), coupling, inverse)
 
 
 def solve_chain(
     band: Band, equations: Equations, forces: Any, imposed: Any, stiffening: Any
 ) -> Response:
-    by_nodes = plus(band.assemble_matrix(equations.own), stiffening).solver()
+    def chain_solver(matrix: Any) -> Solver:
+        by_nodes = matrix.solver()
+        return lambda columns: band.with_imposed(band.by_speed(by_nodes(band.by_node(columns))))
 
-    def solved(columns: Array) -> Array:
-        return band.with_imposed(band.by_speed(by_nodes(band.by_node(columns))))
-
-    def inverse(forces: Array) -> Array:
-        return solved(forces[..., None])[..., 0]
-
+    own = plus(band.assemble_matrix(equations.own), stiffening)
+    solved, inverse = chain_solver(own), Partial(partial(_inverse, chain_solver), own)
     coupling = band.assemble(equations.coupling)
     generalized = plus(forces, band.assemble(equations.generalized))
     gain = solved(coupling)
     if not band.imposed:
-        return Response(gain, inverse(generalized), coupling, inverse)
+        return Response(gain, _for_one(solved, generalized), coupling, inverse)
     border, imposed = band.assemble(equations.own[..., 2 * band.size :]), imposed[:, band.free :]
-    free = inverse(generalized - apply(border, imposed))[:, : band.free]
+    free = _for_one(solved, generalized - apply(border, imposed))[:, : band.free]
     free = jnp.concatenate([free, imposed], 1)
     drive = (
         apply_transpose(border, free) - generalized[:, band.free :],
@@ -72,3 +70,11 @@ def solve_chain(
     before = jnp.zeros_like(coupling[:, : band.free])
     drive = jnp.concatenate([before[..., 0], drive[0]], 1), jnp.concatenate([before, drive[1]], 1)
     return Response(gain, free, coupling, inverse, drive)
+
+
+def _for_one(solved: Solver, forces: Array) -> Array:
+    return solved(forces[..., None])[..., 0]
+
+
+def _inverse(solver_of: Callable[[Any], Solver], matrix: Any, forces: Array) -> Array:
+    return _for_one(solver_of(matrix), forces)

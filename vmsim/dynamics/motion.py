@@ -6,6 +6,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from vmsim.compiling.wrappers import traced_once
 from vmsim.dynamics.back_substitution import Branch, Solution, Support, back_substitute
 from vmsim.dynamics.body_loads import Applied, weights
 from vmsim.dynamics.effector import AbstractEffector
@@ -37,6 +38,7 @@ class Evaluation(NamedTuple):
     solution: Solution
 
 
+@traced_once
 def evaluate(
     model: Model, time: Array, state: VehicleState, held: Held, extra: list[Branch] | None = None
 ) -> Evaluation:

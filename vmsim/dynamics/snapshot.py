@@ -9,6 +9,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from vmsim.compiling.wrappers import traced_once
 from vmsim.dynamics.kinematics import (
     Bodies,
     Motion,
@@ -62,6 +63,7 @@ class Snapshot(NamedTuple):
         return divide(plus(*(b.momentum().sum((0, 1)) for b in self.all_bodies())), self.mass())
 
 
+@traced_once
 def views(model: Model, time: Array, state: VehicleState, held: Held) -> list[tuple[Stack, Now]]:
     """Each stack with its commanded inputs, and what it sees before any body is placed."""
     nows = first_views(model, time, state, held)
@@ -87,6 +89,7 @@ def first_views(model: Model, time: Array, state: VehicleState, held: Held) -> l
     ]
 
 
+@traced_once
 def take_snapshot(model: Model, time: Array, state: VehicleState, held: Held) -> Snapshot:
     dcm_NB = rotation_matrix(state.attitude)
     hub_frame = Mount(None, None, None, state.omega[None])

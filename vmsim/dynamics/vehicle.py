@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from vmsim.compiling.wrappers import traced_once
 from vmsim.dynamics.flow import liquid_rates
 from vmsim.dynamics.layout import Stack
 from vmsim.dynamics.model import Held, Model, Moving, VehicleState, as_arrays, one_number
@@ -19,7 +20,6 @@ from vmsim.dynamics.snapshot import take_snapshot, views
 from vmsim.dynamics.system import AbstractSystem
 from vmsim.errors import InputError, Problem
 from vmsim.maths.random import stream
-from vmsim.maths.tracing import pruned
 
 # A dry tank feeds again once it holds this share of all the liquid loaded. Without such a margin,
 # an engine that draws faster than its tank is refilled would switch without end.
@@ -154,7 +154,7 @@ class VehicleSystem(AbstractSystem):
         return _read(self.model, self.outside, stack, jnp.asarray(time, float), state, held)
 
 
-@eqx.filter_jit  # Traced once, for the schedule, the conditions and the switch.
+@traced_once
 def _read(
     model: Model,
     outside: dict[str, Output],
@@ -163,12 +163,9 @@ def _read(
     state: VehicleState,
     held: Held,
 ) -> dict[str, Array]:
-    def read() -> dict[str, Array]:
-        own = observe(model, time, state, held) if set(stack.members.reads()) - set(outside) else {}
-        readings = take_readings(f"effectors.{stack.names[0]}", stack.members, {**outside, **own})
-        return {name: value[None] for name, value in readings.items()}
-
-    return pruned(read)
+    own = observe(model, time, state, held) if set(stack.members.reads()) - set(outside) else {}
+    readings = take_readings(f"effectors.{stack.names[0]}", stack.members, {**outside, **own})
+    return {name: value[None] for name, value in readings.items()}
 
 
 def _choose(stack: Stack, rows: Array, new: State, old: State) -> State:

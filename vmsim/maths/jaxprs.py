@@ -1,8 +1,15 @@
 """The parts of a traced program's calls and loops, across JAX's versions."""
 
-from collections.abc import Sequence
+import functools
+import operator
+from collections.abc import Mapping, Sequence
 from typing import Any
 
+Program = Any
+"""A jaxpr with its constants. Its class differs between JAX's versions."""
+
+CALL = "vmsim_call"
+"""The primitive that calls a function which has been traced once."""
 CALLS = {
     "jit": "jaxpr",
     "closed_call": "call_jaxpr",
@@ -10,6 +17,8 @@ CALLS = {
     "custom_vjp_call": "call_jaxpr",
 }
 """The parameter in which each kind of call has its program."""
+
+_ON_DIMENSIONS = {"floordiv": operator.floordiv, "mod": operator.mod}
 
 Parts = tuple[list[Any], list[Any], list[Any]]
 
@@ -25,6 +34,18 @@ def scan_parts(settings: Any, operands: Sequence[Any]) -> Parts:
 def while_parts(settings: Any, operands: Sequence[Any]) -> Parts:
     """The constants of the test, those of the body, and the values carried."""
     return _split(operands, settings["cond_nconsts"], settings["body_nconsts"])
+
+
+def size_of(dimension: object, sizes: Mapping[str, int]) -> int:
+    """A dimension, which may be symbolic or the text of a symbolic one, at these sizes."""
+    if isinstance(dimension, int):
+        return dimension
+    return eval(_parsed(str(dimension)), _ON_DIMENSIONS, sizes)
+
+
+@functools.lru_cache(maxsize=4096)
+def _parsed(expression: str) -> Any:
+    return compile(expression.replace("^", "**"), "<dimension>", "eval")
 
 
 def _split(items: Sequence[Any], first: int, second: int) -> Parts:

@@ -12,7 +12,7 @@ import jax
 import jax.numpy as jnp
 from jax.extend.core import Literal
 
-from vmsim.maths.jaxprs import CALLS, scan_parts, while_parts
+from vmsim.maths.jaxprs import CALL, CALLS, scan_parts, while_parts
 
 _OVER_ALL_RUNS = {"unvmap_any": jnp.any, "unvmap_all": jnp.all, "unvmap_max": jnp.max}
 _ELEMENTWISE = frozenset(
@@ -61,8 +61,8 @@ class _Lanes(NamedTuple):
 
     def _equation(self, equation: Any, operands: list[_Value]) -> list[_Value]:
         name, marks = equation.primitive.name, [operand.batched for operand in operands]
-        if name in CALLS:
-            return self.run(equation.params[CALLS[name]], operands)
+        if (program := _called(equation)) is not None:
+            return self.run(program, operands)
         if name in _OVER_ALL_RUNS:
             return [_Value(_OVER_ALL_RUNS[name](operands[0].array), False)]
         if any(marks) and (loop := _loop_marks(equation, marks)) is not None:
@@ -133,6 +133,18 @@ class _Lanes(NamedTuple):
         return jax.lax.switch(operands[0].array, list(map(branch, settings["branches"])))
 
 
+def _called(equation: Any) -> Any:
+    """The program of a call; None for anything else."""
+    name, settings = equation.primitive.name, equation.params
+    if name != CALL:
+        return settings[CALLS[name]] if name in CALLS else None
+    avals = tuple(atom.aval for atom in equation.invars)
+    function, mapped, rows = (settings[key] for key in ("function", "mapped", "rows"))
+    return function.once(
+        (mapped, rows, avals), lambda: jax.make_jaxpr(function.over(mapped, rows))(*avals)
+    )
+
+
 def _program_marks(program: Any, marks: Sequence[bool]) -> list[bool]:
     """Which results differ between runs, found without computing them."""
     jaxpr = program.jaxpr
@@ -145,7 +157,7 @@ def _program_marks(program: Any, marks: Sequence[bool]) -> list[bool]:
         name, inputs = equation.primitive.name, read(equation.invars)
         if name in _OVER_ALL_RUNS or not any(inputs):
             continue
-        called = _program_marks(equation.params[CALLS[name]], inputs) if name in CALLS else None
+        called = _program_marks(inner, inputs) if (inner := _called(equation)) else None
         results = called or _loop_marks(equation, inputs) or [True] * len(equation.outvars)
         batched |= {v for v, mark in zip(equation.outvars, results, strict=True) if mark}
     return read(jaxpr.outvars)

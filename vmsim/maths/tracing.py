@@ -20,17 +20,6 @@ def constant(tree: T) -> T:
     return eqx.combine(jax.lax.stop_gradient(arrays), rest)
 
 
-def pruned(function: Callable[[], T]) -> T:
-    """`function()`, less the work that its result does not need.
-
-    The compiler would drop that too, but only after it had been differentiated and batched.
-    """
-    program, shapes = jax.make_jaxpr(function, return_shape=True)()
-    needed, _ = dce_jaxpr(program.jaxpr, True, instantiate=True)
-    results = jax.core.eval_jaxpr(needed, program.consts)  # pyright: ignore[reportAttributeAccessIssue]
-    return jax.tree.unflatten(jax.tree.structure(shapes), results)
-
-
 def dependencies(
     function: Callable[[dict[str, Any]], dict[str, Any]], example: dict[str, Any]
 ) -> dict[str, list[str]]:

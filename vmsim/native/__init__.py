@@ -1,6 +1,6 @@
-"""A batch's main loop as machine code of its own, with one run in each lane of a vector.
+"""A compiler from JAX's traces to machine code. It knows nothing of vehicles.
 
-It starts from a trace and knows nothing of vehicles. `stages` cuts the loop out of the trace,
-`flatten` turns it into a `graph` of scalar operations, `emit` writes those as LLVM's language, and
-`machine` compiles and calls them.
+`flatten` turns a trace into a `graph` of scalar operations, buffers and loops. `schedule` puts them
+in order, `storage` gives the buffers memory, and `pieces` cuts the steps into functions. `emit`
+writes those in LLVM's language, `machine` compiles and loads them, and a `kernel` is the result.
 """

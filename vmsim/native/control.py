@@ -1,61 +1,157 @@
 """Loops and branches in a graph, and which of their values are used."""
 
+import contextlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from vmsim.native.graph import BOOL, Graph, Node
+from vmsim.native.graph import BOOL, INT, Graph, Node
+from vmsim.native.indices import Dimension, Index, as_node, extent
+
+Join = Callable[[Graph, Node, Node], Node]
 
 
 class Loop(NamedTuple):
-    """It turns while its test holds in any lane."""
+    """It turns while its test holds."""
 
-    depth: int
-    first: Sequence[Node]
-    carried: Sequence[Node]
+    bit: int
+    first: list[Node]
+    carried: list[Node]
     test: Node
-    following: Sequence[Node]
-    effects: Sequence[Node]
+    following: list[Node]
+    count: Node | None = None
+    """How often it turns, if it counts its turns in the first value that it carries."""
+    joins: list[str] | None = None
+    """If its turns are independent: how each value after the count joins their results."""
 
 
 class Branch(NamedTuple):
-    """`chosen` is computed only if the test holds in some lane."""
-
     test: Node
     chosen: Sequence[Node]
     other: Sequence[Node]
 
 
-Turn = Callable[[list[Node]], tuple[Node, Sequence[Node], Sequence[Node]]]
-"""From the carried values to the test, their next values, and what is stored on the way."""
+def repeat_while(
+    g: Graph, first: Sequence[Node], turn: Callable[[list[Node]], tuple[Node, Sequence[Node]]]
+) -> list[Node]:
+    """The values carried at the end. `turn` gives the test, and their next values."""
+    bit, outside = g.new_bit(), g.inside
+    carried = [_carried(g, node, bit) for node in first]
+    with _inside(g, bit):
+        test, following = turn(carried)
+    whole = _whole(g, Loop(bit, list(first), carried, test, list(following)))
+    whole.loops |= outside  # It may not end if it is moved out of the branch that guards it.
+    return _results(g, whole)
 
 
-def loop(g: Graph, depth: int, first: Sequence[Node], turn: Turn) -> list[Node]:
-    """The values that are carried at the end."""
-    carried = [g.fresh("carried", node.dtype) for node in first]
-    for node in carried:
-        node.loops = 1 << depth
-    parts = Loop(depth, first, carried, *turn(carried))
-    whole = g.fresh("loop", BOOL, (), parts)
-    for node in (*first, parts.test, *parts.following, *parts.effects):
-        whole.loops |= node.loops & ~(1 << depth)
-    for index, node in enumerate(carried):
-        node.detail = (whole, index)
-    return [
-        start if after is node else g.fresh("result", node.dtype, (whole,), index)
-        for index, (start, node, after) in enumerate(
-            zip(first, carried, parts.following, strict=True)
-        )
-    ]
+def repeat(
+    g: Graph,
+    count: Index,
+    first: Sequence[Node],
+    turn: Callable[[Node, list[Node]], Sequence[Node]],
+    independent: bool = False,
+) -> list[Node]:
+    """The same for so many turns. `turn` takes the number of those done.
+
+    It may `carry` further values. The turns are `independent` if they only fill buffers.
+    """
+    bit, zero = g.new_bit(), g.constant(0, INT)
+    counter = _carried(g, zero, bit)
+    parts = _counted(g, counter, count, [] if independent else None)
+    g.shared[counter] = parts
+    carried = [carry(g, counter, node) for node in first]
+    with _inside(g, bit):
+        parts.following.extend(turn(counter, carried))
+    return _results(g, _whole(g, parts))[1:]
+
+
+def carry(g: Graph, counter: Node, first: Node) -> Node:
+    """One more value in the loop of this counter. Its turn must give the next value too."""
+    parts: Loop = g.shared[counter]
+    parts.first.append(first)
+    parts.carried.append(_carried(g, first, parts.bit))
+    if parts.joins is not None:
+        parts.joins.append("fill")
+    return parts.carried[-1]
+
+
+def total(
+    g: Graph, dimension: Dimension, term: Callable[[Node], Node], kind: str, join: Join, first: Node
+) -> Node:
+    """The terms along an axis, joined. Reductions share a loop, and so what their terms share."""
+    nesting = 0
+    while (counter := g.shared.get((dimension, nesting))) and counter.loops & g.inside:
+        nesting += 1
+    if counter is None:
+        counter = g.shared[dimension, nesting] = _carried(g, g.constant(0, INT), g.new_bit())
+    bit = counter.loops
+    with _inside(g, bit):
+        value = term(counter)
+    key = (counter, value.stage, value.loops & ~bit)
+    if key not in g.shared:
+        whole = _whole(g, _counted(g, counter, extent(g, dimension), []))
+        whole.loops, whole.stage = key[2], value.stage + 1
+        g.shared[key] = whole
+    if (result := g.shared.get((key, value, kind))) is None:
+        whole = g.shared[key]
+        parts: Loop = whole.detail
+        so_far = _carried(g, first, bit)
+        so_far.detail = (whole, len(parts.first))
+        result = g.shared[key, value, kind] = _result(g, whole, len(parts.first), first)
+        assert parts.joins is not None
+        parts.joins.append(kind)
+        parts.first.append(first)
+        parts.carried.append(so_far)
+        parts.following.append(join(g, so_far, value))
+    return result
 
 
 def branch(g: Graph, test: Node, chosen: Sequence[Node], other: Sequence[Node]) -> list[Node]:
-    whole = g.fresh("branch", BOOL, (), Branch(test, chosen, other))
-    for node in (test, *chosen, *other):
-        whole.loops |= node.loops
+    whole = g.fresh("branch", BOOL, (test, *chosen, *other), Branch(test, chosen, other))
+    pairs = enumerate(zip(chosen, other, strict=True))
+    return [a if a is b else _result(g, whole, index, a) for index, (a, b) in pairs]
+
+
+@contextlib.contextmanager
+def _inside(g: Graph, bit: int) -> Iterator[None]:
+    g.inside |= bit
+    yield
+    g.inside &= ~bit
+
+
+def _carried(g: Graph, first: Node, bit: int) -> Node:
+    node = g.fresh("carried", first.dtype)
+    node.loops, node.size = bit, first.size
+    return node
+
+
+def _counted(g: Graph, counter: Node, count: Index, joins: list[str] | None) -> Loop:
+    end, after = as_node(g, count), g.apply("add", counter, g.constant(1, INT))
+    test = g.apply("lt", counter, end)
+    return Loop(counter.loops, [g.constant(0, INT)], [counter], test, [after], end, joins)
+
+
+def _whole(g: Graph, parts: Loop) -> Node:
+    whole = g.fresh("loop", BOOL, (parts.test, *parts.following), parts)
+    whole.loops &= ~parts.bit
+    for index, (first, node) in enumerate(zip(parts.first, parts.carried, strict=True)):
+        whole.loops, whole.stage = whole.loops | first.loops, max(whole.stage, first.stage)
+        if index or parts.count is None:
+            node.detail = (whole, index)
+    return whole
+
+
+def _results(g: Graph, whole: Node) -> list[Node]:
+    parts = whole.detail
+    rows = enumerate(zip(parts.first, parts.carried, parts.following, strict=True))
     return [
-        a if a is b else g.fresh("result", a.dtype, (whole,), index)
-        for index, (a, b) in enumerate(zip(chosen, other, strict=True))
+        first if after is node else _result(g, whole, i, node) for i, (first, node, after) in rows
     ]
+
+
+def _result(g: Graph, whole: Node, index: int, like: Node) -> Node:
+    node = g.fresh("result", like.dtype, (whole,), index)
+    node.size = like.size
+    return node
 
 
 class Uses:
@@ -63,54 +159,68 @@ class Uses:
 
     def __init__(self, results: Iterable[Node]) -> None:
         self.nodes: set[Node] = set()
-        self.outputs: dict[Node, dict[int, list[Node]]] = {}
-        """For each loop and branch, the indices in use, with the nodes that stand for each."""
+        self.indices: dict[Node, dict[int, None]] = {}
+        """For each loop and branch, which of its values are used."""
         waiting = list(results)
         while waiting:
             if (node := waiting.pop()) not in self.nodes:
                 self.nodes.add(node)
-                waiting += self._sources(node)
+                waiting += self._sources(node) if node.op in _OF_CONTROL else node.args
 
     def _sources(self, node: Node) -> list[Node]:
-        if node.op == "loop":
-            return [node.detail.test, *node.detail.effects]
-        if node.op == "branch":
+        if node.op in ("loop", "branch"):
+            counts = node.op == "loop" and node.detail.count is not None
+            self.indices.setdefault(node, {}).update({0: None} if counts else {})
             return [node.detail.test]
-        if node.op not in ("result", "carried"):
-            return list(node.args)
+        if node.detail is None:
+            return []  # A counter, which reductions may share.
         whole, index = (node.args[0], node.detail) if node.op == "result" else node.detail
-        self.outputs.setdefault(whole, {}).setdefault(index, []).append(node)
+        self.indices.setdefault(whole, {})[index] = None
         parts = whole.detail
         if whole.op == "branch":
             return [whole, parts.chosen[index], parts.other[index]]
-        return [whole, parts.first[index], parts.carried[index], parts.following[index]]
+        return [whole, parts.first[index], parts.following[index], parts.carried[index]]
 
     def used(self, whole: Node, values: Sequence[Node]) -> list[Node]:
-        return [values[index] for index in self.outputs.get(whole, ())]
+        return [values[index] for index in self.indices[whole]]
 
     def inside(self, node: Node) -> list[Node]:
         """What a loop or a branch computes within itself."""
         parts = node.detail
         if node.op == "loop":
-            return [parts.test, *self.used(node, parts.following), *parts.effects]
-        return self.used(node, parts.chosen) if node.op == "branch" else []
+            return [parts.test, *self.used(node, parts.following)]
+        return [*self.used(node, parts.chosen), *self.used(node, parts.other)]
 
-    def operands(self, node: Node) -> list[Node]:
-        parts = node.detail
+    def operands(self, node: Node) -> Sequence[Node]:
         if node.op == "loop":
-            return self.used(node, parts.first)
-        if node.op == "branch":
-            return [parts.test, *self.used(node, parts.other)]
-        return list(node.args)
+            return self.used(node, node.detail.first)
+        return [node.detail.test] if node.op == "branch" else node.args
 
-    def invariants(self, whole: Node) -> Iterator[Node]:
-        """What a loop needs that is the same at every turn."""
-        seen, waiting = set(), self.inside(whole)
-        while waiting:
-            if (node := waiting.pop()) in seen:
-                continue
-            seen.add(node)
-            if node.loops >> whole.detail.depth:
-                waiting += self.operands(node) + self.inside(node)
-            else:
-                yield node
+
+_OF_CONTROL = frozenset(("loop", "branch", "result", "carried"))
+
+
+def varying(uses: Uses, seeds: Iterable[Node]) -> set[Node]:
+    """The nodes that differ between the runs of a batch, if the seeds do."""
+    users: dict[Node, list[Node]] = {}
+    for node in uses.nodes:
+        for source in _varies_with(node):
+            users.setdefault(source, []).append(node)
+    found, waiting = set(), list(seeds)
+    while waiting:
+        if (node := waiting.pop()) not in found:
+            found.add(node)
+            waiting += users.get(node, ())
+    return found
+
+
+def _varies_with(node: Node) -> Sequence[Node]:
+    if node.op not in _OF_CONTROL:
+        return () if node.op == "any" else node.args
+    if node.op in ("loop", "branch") or node.detail is None:
+        return ()
+    whole, index = (node.args[0], node.detail) if node.op == "result" else node.detail
+    parts = whole.detail
+    if whole.op == "branch":
+        return parts.test, parts.chosen[index], parts.other[index]
+    return parts.test, parts.first[index], parts.following[index]

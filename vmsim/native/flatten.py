@@ -1,163 +1,329 @@
 """From a traced program to a graph, by running it on arrays of nodes."""
 
-import functools
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
 
 import jax
 import numpy as np
-from jax.extend.core import Literal
+from jax.extend.core import JaxprEqn, Literal
 
-from vmsim.maths.jaxprs import CALLS, scan_parts, while_parts
-from vmsim.native import arithmetic, indexing
+from vmsim.maths.jaxprs import CALL, CALLS, Program, scan_parts, while_parts
+from vmsim.native import arithmetic, indexing, lapack, pairs, rearranging, reductions
 from vmsim.native.arithmetic import each
-from vmsim.native.control import branch, loop
+from vmsim.native.arrays import (
+    Array,
+    Columns,
+    Large,
+    as_buffer,
+    at,
+    build,
+    for_each,
+    in_buffer,
+    is_small,
+    new_buffer,
+    small,
+    store,
+    table,
+)
+from vmsim.native.control import branch, carry, repeat, repeat_while
 from vmsim.native.expansions import expansion
-from vmsim.native.graph import FLOAT, INT, Graph, Node, UnsupportedError
+from vmsim.native.graph import FLOAT, Graph, Node, UnsupportedError
+from vmsim.native.indices import Dimension, Index, Shape, count_of, extent, minus, raveled
+from vmsim.native.pairs import Pair, Value, parts_of
 
-_RULES = arithmetic.RULES | indexing.RULES
-_LARGEST_ARRAY = 20_000
+Values = Sequence[Value]
+Body = Callable[[Values, Values], Values]
+"""From the values carried and a row of each operand to the next values and a row of each result."""
 
-Arrays = Sequence[np.ndarray]
+
+def _lapack(g: Graph, matrix: Array, routine: str, size: int, **_: Any) -> Array:
+    detail = (list(lapack.ROUTINES).index(routine), *matrix.shape)
+    results = g.node("host", FLOAT, (as_buffer(g, matrix),), detail)
+    results.size = size
+    return in_buffer(g, results, (size,))
 
 
-class Flattener(NamedTuple):
-    g: Graph
-    depth: int
-    """Of the next loop."""
+def _bitcast(g: Graph, a: Array, shape: Shape, **settings: Any) -> Array | None:
+    rule = arithmetic.RULES["bitcast_convert_type"]
+    return rule(g, a, shape=shape, **settings) if a.shape == shape else None
 
-    def run(self, program: Any, inputs: Arrays) -> list[np.ndarray]:
+
+_RULES = {
+    **arithmetic.RULES,
+    **reductions.RULES,
+    **rearranging.RULES,
+    **indexing.RULES,
+    "bitcast_convert_type": _bitcast,
+    lapack.SYMBOL: _lapack,
+}
+_CONTROL = {"scan": "_scan", "while": "_while", "cond": "_cond", CALL: "_call"}
+_PART_TYPES: dict[Any, tuple[np.dtype, int]] = {}
+
+
+def part_type(dtype: Any) -> tuple[np.dtype, int]:
+    """The type of the plain numbers that one of this type is made of, and their count."""
+    if (found := _PART_TYPES.get(dtype)) is None:
+        if not isinstance(dtype, np.dtype):
+            found = (np.dtype(np.uint32), 2) if str(dtype) == "key<fry>" else None
+        elif dtype.kind == "c":
+            found = (np.finfo(dtype).dtype, 2)
+        elif dtype.kind in "biu" or dtype in (np.float32, np.float64):
+            found = (dtype, 1)
+        elif dtype == jax.dtypes.float0:
+            found = (np.dtype(bool), 1)
+        if found is None:
+            raise UnsupportedError(f"has numbers of the type {dtype}")
+        _PART_TYPES[dtype] = found
+    return found
+
+
+def from_parts(aval: Any, make: Callable[[np.dtype, int], Array]) -> Value:
+    dtype, count = part_type(aval.dtype)
+    return make(dtype, 0) if count == 1 else Pair(make(dtype, 0), make(dtype, 1))
+
+
+class Flattener:
+    def __init__(self, g: Graph) -> None:
+        self.g = g
+        self._expansions: dict[Any, Program] = {}
+        self._results: dict[Any, list[Value]] = {}
+        self._constants: dict[Any, tuple[Any, Value]] = {}
+
+    def run(self, program: Program, inputs: Values) -> list[Value]:
         jaxpr, consts = getattr(program, "jaxpr", program), getattr(program, "consts", ())
-        known = {v: self._constants(c, v) for v, c in zip(jaxpr.constvars, consts, strict=True)}
+        known = {v: self.constant(c, v.aval) for v, c in zip(jaxpr.constvars, consts, strict=True)}
         known |= zip(jaxpr.invars, inputs, strict=True)
 
-        def read(atom: Any) -> np.ndarray:
-            return self._constants(atom.val, atom) if isinstance(atom, Literal) else known[atom]
+        def read(atoms: Iterable[Any]) -> list[Value]:
+            return [self.constant(a.val, a.aval) if type(a) is Literal else known[a] for a in atoms]
 
         for equation in jaxpr.eqns:
-            results = self._equation(equation, [read(atom) for atom in equation.invars])
-            for variable, result in zip(equation.outvars, results, strict=True):
-                known[variable] = np.asarray(result, object)
-                if known[variable].shape != variable.aval.shape:
-                    raise UnsupportedError(f'has an unusual form of "{equation.primitive.name}"')
-        return [read(atom) for atom in jaxpr.outvars]
+            results = self._equation(equation, read(equation.invars))
+            known |= zip(equation.outvars, results, strict=True)
+        return read(jaxpr.outvars)
 
-    def _constants(self, values: Any, atom: Any) -> np.ndarray:
-        dtype = element_type(atom.aval)
-        return each(lambda value: self.g.constant(value, dtype), np.asarray(values))
+    def constant(self, value: Any, aval: Any) -> Value:
+        if (found := self._constants.get(key := (id(value), aval.dtype))) is None:
+            found = self._constants[key] = (value, self._constant(value, aval))
+        return found[1]
 
-    def _equation(self, equation: Any, operands: Arrays) -> Any:
+    def _constant(self, value: Any, aval: Any) -> Value:
+        g = self.g
+        if not isinstance(aval.dtype, np.dtype):
+            parts = np.moveaxis(np.asarray(jax.random.key_data(value)), -1, 0)
+        elif aval.dtype == jax.dtypes.float0:
+            parts = [np.zeros(aval.shape)]
+        else:
+            parts = [np.real(numbers := np.asarray(value)), np.imag(numbers)]
+
+        def make(dtype: np.dtype, which: int) -> Array:
+            numbers = np.asarray(parts[which], dtype)
+            if is_small(aval.shape):
+                return each(lambda number: g.constant(number, dtype), numbers)
+            return in_buffer(g, table(g, numbers), aval.shape)
+
+        return from_parts(aval, make)
+
+    def _equation(self, equation: JaxprEqn, operands: Values) -> Values:
         name, settings = equation.primitive.name, equation.params
         if name in CALLS or name == "remat2":
             return self.run(settings[CALLS.get(name, "jaxpr")], operands)
-        if name in ("scan", "while", "cond", "reduce"):
-            return getattr(self, f"_{name}")(settings, operands)
+        if name in _CONTROL:
+            return self._once(equation, operands)
         if equation.effects:
             raise UnsupportedError(f'has the operation "{name}"')
-        if function := expansion(equation):
-            return self.run(jax.make_jaxpr(function)(*(v.aval for v in equation.invars)), operands)
-        forms = [(v.aval.shape, element_type(v.aval)) for v in equation.outvars]
-        if name in _RULES and not _is_unusual(equation):
-            shape, dtype = forms[0] if forms else (None, None)
-            results = _RULES[name](self.g, *operands, **settings | {"shape": shape, "dtype": dtype})
-            return results if equation.primitive.multiple_results else [results]
-        # It is refused only if its results turn out to be used.
-        return [np.full(s, self.g.node("unknown", t, (), name), object) for s, t in forms]
+        if not equation.outvars:
+            return []
+        aval: Any = equation.outvars[0].aval
+        dtype, count = part_type(aval.dtype)
+        given, results = settings | {"shape": aval.shape, "dtype": dtype}, None
+        if count == 2 or any(type(operand) is Pair for operand in operands):
+            results = pairs.apply(self.g, _RULES, name, operands, given)
+        elif name in _RULES:
+            results = _RULES[name](self.g, *operands, **given)
+        if results is None:
+            return self._expanded(equation, operands)
+        results = results if equation.primitive.multiple_results else [results]
+        return [np.asarray(r, object) if type(r) is Node else r for r in results]
 
-    def _scan(self, settings: Any, operands: Arrays) -> list[np.ndarray]:
-        g, body, length = self.g, settings["jaxpr"], settings["length"]
-        fixed, first, rows = scan_parts(settings, operands)
-        rows = [row[::-1] for row in rows] if settings["reverse"] else rows
-        if len(body.jaxpr.outvars) > len(first) or length < 2:
-            return self._unrolled(settings, fixed, first, rows)
+    def _expanded(self, equation: JaxprEqn, operands: Values) -> Values:
+        if (function := expansion(equation)) is None:
+            return [self._unknown(equation.primitive.name, v.aval) for v in equation.outvars]
+        avals = tuple(variable.aval for variable in equation.invars)
+        settings = tuple((k, v if _is_plain(v) else id(v)) for k, v in equation.params.items())
+        if (key := (equation.primitive, settings, avals)) not in self._expansions:
+            self._expansions[key] = (jax.make_jaxpr(function)(*avals), equation)
+        return self.run(self._expansions[key][0], operands)
 
-        def turn(carried: list[Node]) -> tuple[Node, list[Node], list[Node]]:
-            count, carry = carried[0], shaped_like(carried[1:], first)
-            row = [_row(g, count, array) for array in rows]
-            after = self._replace(depth=self.depth + 1).run(body, [*fixed, *carry, *row])
-            test = g.apply("any", g.apply("lt", count, g.constant(length, INT)))
-            return test, [g.apply("add", count, g.constant(1, INT)), *nodes_of(after)], []
-
-        return shaped_like(
-            loop(g, self.depth, [g.constant(0, INT), *nodes_of(first)], turn)[1:], first
+    def _unknown(self, name: str, aval: Any) -> Value:
+        """It is refused only if it turns out to be used."""
+        g = self.g
+        return from_parts(
+            aval, lambda t, _: build(g, aval.shape, t, lambda _: g.node("unknown", t, (), name))
         )
 
-    def _unrolled(self, settings: Any, fixed: Arrays, carry: Arrays, rows: Arrays) -> list[Any]:
-        body, length, count = settings["jaxpr"], settings["length"], len(carry)
-        stacks = [np.empty((length, *v.aval.shape), object) for v in body.jaxpr.outvars[count:]]
-        for index in range(length):
-            results = self.run(body, [*fixed, *carry, *(row[index, ...] for row in rows)])
-            carry = results[:count]
-            for stack, result in zip(stacks, results[count:], strict=True):
-                stack[index, ...] = result
-        return [*carry, *(stack[::-1] if settings["reverse"] else stack for stack in stacks)]
+    def _once(self, equation: JaxprEqn, operands: Values) -> Values:
+        """A loop or a call that meets the same operands again gives the same nodes."""
+        arrays = [part for operand in operands for part in parts_of(operand)]
+        nodes = tuple(a if isinstance(a, Large) else tuple(a.flat) for a in arrays)
+        which = equation.params.get("function") or equation
+        if (
+            key := (which, *map(equation.params.get, ("mapped", "rows")), nodes)
+        ) not in self._results:
+            self._results[key] = getattr(self, _CONTROL[equation.primitive.name])(
+                equation, operands
+            )
+        return self._results[key]
 
-    def _while(self, settings: Any, operands: Arrays) -> list[np.ndarray]:
-        g, inner = self.g, self._replace(depth=self.depth + 1)
+    def _call(self, equation: JaxprEqn, operands: Values) -> Values:
+        program, mapped = equation.params["function"].program, equation.params["mapped"]
+        if (count := equation.params["rows"]) is None:
+            return self.run(program, operands)
+        rows = [operand for operand, mark in zip(operands, mapped, strict=True) if mark]
+
+        def body(_: Values, row: Values) -> Values:
+            own = iter(row)
+            marked = zip(operands, mapped, strict=True)
+            return self.run(program, [next(own) if mark else value for value, mark in marked])
+
+        _store(operands)
+        return self._stepped(body, [], rows, equation, count, False)
+
+    def _scan(self, equation: JaxprEqn, operands: Values) -> Values:
+        settings = equation.params
+        fixed, first, rows = scan_parts(settings, operands)
+        _store(fixed)
+
+        def body(carried: Values, row: Values) -> Values:
+            return self.run(settings["jaxpr"], [*fixed, *carried, *row])
+
+        return self._stepped(body, first, rows, equation, settings["length"], settings["reverse"])
+
+    def _stepped(
+        self, body: Body, first: Values, rows: Values, equation: Any, length: Dimension, back: bool
+    ) -> Values:
+        g, avals = self.g, [variable.aval for variable in equation.outvars[len(first) :]]
+        if length == 0:
+            return [*first, *(self._constant(np.zeros(a.shape), a) for a in avals)]
+        if length == 1:
+            results = body(first, [_row(g, value, 0) for value in rows])
+            return [*results[: len(first)], *(_one_row(g, r) for r in results[len(first) :])]
+        form, columns = _Form(g, first), Columns(g, length)
+        kept: list[Array] = []
+
+        def turn(done: Node, carried: list[Node]) -> list[Node]:
+            place = minus(g, extent(g, length - 1), done) if back else done
+            results = body(form.values(carried), [_row(g, value, place) for value in rows])
+            kept.extend(part for value in results[len(first) :] for part in parts_of(value))
+            nodes = [node for a in kept if not isinstance(a, Large) for node in a.flat]
+            following = form.nodes(results[: len(first)])
+            following += [_put_row(a, done, place, length) for a in kept if isinstance(a, Large)]
+            return following + columns.keep(done, place, nodes)
+
+        nodes = form.nodes(first)
+        last = repeat(g, extent(g, length), nodes, turn, independent=not nodes)
+        whole = [a for a in kept if isinstance(a, Large)]
+        buffers, columns.buffers = iter(last[len(nodes) :]), last[len(nodes) + len(whole) :]
+        parts = iter(kept)
+
+        def stack(dtype: np.dtype, _: int) -> Array:
+            if isinstance(row := next(parts), Large):
+                return in_buffer(g, next(buffers), (length, *row.shape))
+            array = columns.array(row, 0, dtype)
+            return small(array) if is_small(array.shape) else array
+
+        return [*form.values(last[: len(nodes)]), *(from_parts(aval, stack) for aval in avals)]
+
+    def _while(self, equation: JaxprEqn, operands: Values) -> Values:
+        settings = equation.params
         for_test, for_body, first = while_parts(settings, operands)
+        form = _Form(self.g, first)
+        _store([*for_test, *for_body])
 
-        def turn(carried: list[Node]) -> tuple[Node, list[Node], list[Node]]:
-            carry = shaped_like(carried, first)
-            test = inner.run(settings["cond_jaxpr"], [*for_test, *carry])[0].item()
-            after = nodes_of(inner.run(settings["body_jaxpr"], [*for_body, *carry]))
-            if test.op != "any":  # A run that is done waits for the others.
-                after = list(map(functools.partial(g.select, test), after, carried))
-            return test, after, []
+        def turn(carried: list[Node]) -> tuple[Node, list[Node]]:
+            values = form.values(carried)
+            test: Any = self.run(settings["cond_jaxpr"], [*for_test, *values])[0]
+            return test.item(), form.nodes(self.run(settings["body_jaxpr"], [*for_body, *values]))
 
-        return shaped_like(loop(g, self.depth, nodes_of(first), turn), first)
+        return form.values(repeat_while(self.g, form.nodes(first), turn))
 
-    def _cond(self, settings: Any, operands: Arrays) -> list[np.ndarray]:
-        index, programs = operands[0].item(), settings["branches"]
+    def _cond(self, equation: JaxprEqn, operands: Sequence[Any]) -> Values:
+        index, programs = operands[0].item(), equation.params["branches"]
         if index.op == "constant":
             return self.run(programs[index.detail], operands[1:])
         results = self.run(programs[0], operands[1:])
+        form = _Form(self.g, results)
+        nodes = form.nodes(results)
         for number, program in enumerate(programs[1:], 1):
-            chosen = nodes_of(self.run(program, operands[1:]))
-            test = self.g.is_number(index, number)
-            results = shaped_like(branch(self.g, test, chosen, nodes_of(results)), results)
-        return results
-
-    def _reduce(self, settings: Any, operands: Arrays) -> list[np.ndarray]:
-        axes, count = settings["dimensions"], len(operands) // 2
-        arrays = [np.moveaxis(array, axes, range(-len(axes), 0)) for array in operands[:count]]
-        results = [np.empty(array.shape[: -len(axes)], object) for array in arrays]
-        for kept in np.ndindex(results[0].shape):
-            totals = operands[count:]
-            for at in np.ndindex(arrays[0].shape[-len(axes) :]):
-                totals = self.run(
-                    settings["jaxpr"], [*totals, *(a[*kept, *at, ...] for a in arrays)]
-                )
-            for result, total in zip(results, totals, strict=True):
-                result[kept] = total.item()
-        return results
+            chosen = form.nodes(self.run(program, operands[1:]))
+            nodes = branch(self.g, self.g.is_number(index, number), chosen, nodes)
+        return form.values(nodes)
 
 
-def element_type(aval: Any) -> Any:
-    if aval.size > _LARGEST_ARRAY:
-        raise UnsupportedError(f"has an array of {aval.size:,} numbers")
-    if not isinstance(aval.dtype, np.dtype) or (
-        aval.dtype != FLOAT and aval.dtype.kind not in "biu"
-    ):
-        raise UnsupportedError(f"has numbers of the type {aval.dtype}")
-    return aval.dtype
+class _Form:
+    """How values pass a loop or a branch: a small array by its numbers, a large one as a buffer."""
+
+    def __init__(self, g: Graph, examples: Values) -> None:
+        self.g, self.examples = g, examples
+
+    def nodes(self, values: Values) -> list[Node]:
+        nodes: list[Node] = []
+        for example, value in zip(self.examples, values, strict=True):
+            for like, part in zip(parts_of(example), parts_of(value), strict=True):
+                nodes += [as_buffer(self.g, part)] if isinstance(like, Large) else small(part).flat
+        return nodes
+
+    def values(self, nodes: Sequence[Node]) -> list[Value]:
+        rest = iter(nodes)
+
+        def take(like: Array) -> Array:
+            if isinstance(like, Large):
+                return in_buffer(self.g, next(rest), like.shape)
+            return np.fromiter(rest, object, like.size).reshape(like.shape)
+
+        return [_each_part(take, example) for example in self.examples]
 
 
-def nodes_of(arrays: Arrays) -> list[Node]:
-    return [node for array in arrays for node in array.flat]
+def _each_part(function: Callable[[Array], Array], value: Value) -> Value:
+    return Pair(*map(function, value)) if isinstance(value, Pair) else function(value)
 
 
-def shaped_like(nodes: Sequence[Node], examples: Sequence[Any]) -> list[np.ndarray]:
-    pieces = np.split(np.array(nodes, object), np.cumsum([e.size for e in examples], dtype=int))
-    return [piece.reshape(e.shape) for piece, e in zip(pieces, examples, strict=False)]
+def _store(values: Values) -> None:
+    """Before a loop, which would compute them again at every turn."""
+    for part in (part for value in values for part in parts_of(value)):
+        if isinstance(part, Large):
+            part.store()
 
 
-def _row(g: Graph, index: Node, array: np.ndarray) -> np.ndarray:
-    columns = array.reshape(len(array), -1).T
-    return np.array([g.pick(index, column) for column in columns], object).reshape(array.shape[1:])
+def _row(g: Graph, value: Value, place: Index) -> Value:
+    def row(a: Array) -> Array:
+        if isinstance(a, Large):
+            return rearranging.moved(g, a, a.shape[1:], a.dtype, lambda index: [place, *index])
+        nodes = [at(g, a, [place, *index]) for index in np.ndindex(a.shape[1:])]
+        return np.array(nodes, object).reshape(a.shape[1:])
+
+    return _each_part(row, value)
 
 
-def _is_unusual(equation: Any) -> bool:
-    """Whether it reads bits as numbers of another width, or is `x.at[i].apply(function)`."""
-    if equation.primitive.name == "bitcast_convert_type":
-        return equation.invars[0].aval.shape != equation.outvars[0].aval.shape
-    return equation.primitive.name == "scatter" and equation.params["update_jaxpr"] is not None
+def _one_row(g: Graph, value: Value) -> Value:
+    def stack(a: Array) -> Array:
+        return rearranging.reshaped(g, a, (1, *a.shape), a.dtype)
+
+    return _each_part(stack, value)
+
+
+def _put_row(row: Large, counter: Node, place: Index, length: Dimension) -> Node:
+    """The next value of a buffer that the counter's loop fills with these rows."""
+    g, shape = row.g, (length, *row.shape)
+    buffer = carry(g, counter, new_buffer(g, "empty", row.dtype, count_of(shape)))
+
+    def put(buffer: Node, index: Sequence[Index]) -> Node:
+        return store(g, buffer, raveled(g, [place, *index], shape), row.at(index))
+
+    return for_each(g, row.shape, buffer, put, independent=True)
+
+
+def _is_plain(setting: Any) -> bool:
+    if isinstance(setting, tuple):
+        return all(map(_is_plain, setting))
+    return setting is None or isinstance(setting, int | str | np.dtype)

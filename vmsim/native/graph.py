@@ -6,10 +6,8 @@ from typing import Any
 import numpy as np
 
 BOOL, INT, FLOAT = np.dtype(bool), np.dtype(np.int64), np.dtype(np.float64)
-# Before the unused ones are dropped. Making so many takes about a second.
-_MOST_NODES = 250_000
-# So many options are quicker to go through than to look up.
-_FEW = 4
+BUFFERS = frozenset(("input", "output", "table", "pack", "empty", "store", "host"))
+"""The operations that make a buffer. Loops and branches may pass one on."""
 
 _EVALUATED: dict[str, Callable[..., Any]] = {
     "add": np.add,
@@ -35,20 +33,28 @@ _COMPARISONS = frozenset(("eq", "ne", "lt", "le"))
 
 
 class UnsupportedError(Exception):
-    """Its message completes "The loop ..."."""
+    """Its message completes "The program ..."."""
 
 
 class Node:
-    """One value for each run."""
+    """One number for each run, or a buffer of them."""
 
-    __slots__ = ("args", "detail", "dtype", "loops", "number", "op")
+    __slots__ = ("args", "detail", "dtype", "loops", "number", "op", "size", "stage")
 
-    def __init__(self, op: str, dtype: Any, args: Sequence["Node"], detail: Any, number: int):  # noqa: ANN204
+    def __init__(
+        self, op: str, dtype: np.dtype, args: Sequence["Node"], detail: Any, number: int
+    ) -> None:
         self.op, self.dtype, self.args, self.detail, self.number = op, dtype, args, detail, number
-        self.loops = 0
-        """Bit n is set if it changes from turn to turn of the loop at depth n."""
+        self.size: Any = None
+        """Of a buffer: how many numbers it holds, which may be a symbolic dimension."""
+        loops = stage = 0
         for arg in args:
-            self.loops |= arg.loops
+            loops |= arg.loops
+            stage = arg.stage if arg.stage > stage else stage
+        self.loops = loops
+        """It has the bit of each loop from turn to turn of which it changes."""
+        self.stage = stage
+        """How many reductions, one after another, it waits for."""
 
     def equals(self, value: Any) -> bool:
         return self.op == "constant" and self.detail == value
@@ -57,20 +63,25 @@ class Node:
 class Graph:
     def __init__(self) -> None:
         self._known: dict[Any, Node] = {}
-        self._count = 0
-        self.slots: dict[Node, int] = {}
-        """Where in the inputs a value lies, if it does."""
+        self._count = self._bits = 0
+        self.inside = 0
+        """The bits of the loops whose bodies are being built."""
+        self.shared: dict[Any, Any] = {}
+        """The counters and the loops that reductions share."""
+
+    def new_bit(self) -> int:
+        self._bits += 1
+        return 1 << self._bits
 
     def fresh(self, op: str, dtype: Any, args: Sequence[Node] = (), detail: Any = None) -> Node:
         self._count += 1
-        if self._count > _MOST_NODES:
-            raise UnsupportedError(f"has more than {_MOST_NODES:,} scalar operations")
         return Node(op, dtype, args, detail, self._count)
 
     def node(self, op: str, dtype: Any, args: tuple[Node, ...] = (), detail: Any = None) -> Node:
         key = (op, dtype, args, detail)
         if (found := self._known.get(key)) is None:
-            found = self._known[key] = self.fresh(op, dtype, args, detail)
+            self._count += 1
+            found = self._known[key] = Node(op, dtype, args, detail, self._count)
         return found
 
     def constant(self, value: Any, dtype: Any) -> Node:
@@ -83,7 +94,7 @@ class Graph:
     def apply(self, op: str, *args: Node) -> Node:
         """An operation on values of one type."""
         dtype = BOOL if op in _COMPARISONS else args[0].dtype
-        if op in _EVALUATED and all(arg.op == "constant" for arg in args):
+        if args[0].op == "constant" == args[-1].op and op in _EVALUATED:
             with np.errstate(all="ignore"):
                 return self.constant(_EVALUATED[op](*(arg.detail for arg in args)), dtype)
         if op in _COMMUTATIVE and _rank(args[0]) > _rank(args[1]):
@@ -111,7 +122,8 @@ class Graph:
             return self.apply("ne", value, self.constant(0, value.dtype))
         if value.dtype == BOOL:
             return self.select(value, self.constant(1, dtype), self.constant(0, dtype))
-        if value.op == "constant" and (value.dtype != FLOAT or 0 <= value.detail < 128):
+        is_exact = value.op == "constant" and (dtype.kind == "f" or value.dtype.kind != "f")
+        if is_exact or (value.op == "constant" and 0 <= value.detail < 128):
             return self.constant(value.detail.astype(dtype), dtype)
         return self.node("convert", dtype, (value,))
 
@@ -119,30 +131,12 @@ class Graph:
         """The lesser or the greater of two values. A NaN wins."""
         if a.dtype == BOOL:
             return self.apply("and" if least else "or", a, b)
-        if b.dtype == FLOAT and b.equals(np.inf if least else -np.inf):
+        if b.dtype.kind == "f" and b.equals(np.inf if least else -np.inf):
             return a
         wins = self.apply("lt", *((a, b) if least else (b, a)))
-        if a.dtype == FLOAT:
+        if a.dtype.kind == "f":
             wins = self.apply("or", wins, self.apply("ne", a, a))
         return self.select(wins, a, b)
-
-    def pick(self, index: Node, options: Any) -> Node:
-        """The option at an index that is within bounds."""
-        if index.op == "constant":
-            return options[index.detail]
-        picked, others = options[0], list(enumerate(options))
-        if len(options) > _FEW and len(set(options)) > 1:
-            dtype, others = picked.dtype, [(i, o) for i, o in others if o not in self.slots]
-            if all(option.op == "constant" for option in options):
-                table = self.node("table", dtype, (), tuple(option.detail for option in options))
-                return self.node("pick", dtype, (table, index))
-            if len(others) > _FEW or not self.slots:
-                return self.node("pick", dtype, (self.node("table", dtype, tuple(options)), index))
-            slots = [self.constant(self.slots.get(option, 0), INT) for option in options]
-            picked = self.node("fetch", dtype, (self.pick(index, slots),))
-        for number, option in others:
-            picked = self.select(self.is_number(index, number), option, picked)
-        return picked
 
     def is_number(self, index: Node, number: int) -> Node:
         if (
@@ -185,11 +179,11 @@ def _scaled(op: str) -> Callable[[Graph, Node, Node], Node | None]:
             return b
         if b.equals(1) or (a.equals(0) and b.op != "constant"):
             return a
-        if a.dtype != FLOAT:
+        if a.dtype.kind != "f":
             return None
         if a.op == b.op == "constant":
             with np.errstate(all="ignore"):
-                return g.constant(a.detail / b.detail, FLOAT)
+                return g.constant(a.detail / b.detail, a.dtype)
         if b.op == "neg" or (b.op == "constant" and b.detail < 0):
             return g.apply("neg", g.apply(op, a, g.apply("neg", b)))
         return g.apply("neg", g.apply(op, a.args[0], b)) if a.op == "neg" else None

@@ -1,4 +1,4 @@
-"""Moving nodes about in arrays. Only an index that differs between runs costs anything."""
+"""Reading and changing arrays at places that are computed."""
 
 import functools
 import itertools
@@ -8,148 +8,163 @@ from typing import Any
 import numpy as np
 from jax.lax import GatherScatterMode
 
-from vmsim.native.arithmetic import RULES as ARITHMETIC
-from vmsim.native.arithmetic import Rule, each
-from vmsim.native.graph import BOOL, INT, Graph, Node
+from vmsim.native.arithmetic import JOINS, Rule
+from vmsim.native.arrays import (
+    SHORT,
+    Array,
+    all_same,
+    as_buffer,
+    at,
+    build,
+    for_each,
+    in_buffer,
+    load,
+    small,
+    store,
+)
+from vmsim.native.control import Join
+from vmsim.native.graph import BOOL, Graph, Node
+from vmsim.native.indices import (
+    Index,
+    Shape,
+    as_index,
+    clamped,
+    count_of,
+    extent,
+    plus,
+    raveled,
+)
+from vmsim.native.rearranging import moved
+
+Update = Callable[[Sequence[Index]], tuple[Sequence[Index], Node]]
+"""From an index of the updates to its place in the array, and whether it is made."""
 
 
-def _clamped(g: Graph, start: Node, last: int) -> Node:
-    low, high = g.constant(0, INT), g.constant(last, INT)
-    return g.extreme(g.extreme(g.convert(start, INT), low, False), high, True) if last else low
+def _clamped(g: Graph, starts: Sequence[Index], shape: Shape, window: Shape) -> list[Index]:
+    spans = zip(starts, shape, window, strict=True)
+    return [clamped(g, start, extent(g, whole - part)) for start, whole, part in spans]
 
 
-def _window(g: Graph, a: np.ndarray, starts: Sequence[Node], sizes: Sequence[int]) -> np.ndarray:
-    # The axes with a known start go first, so that less is left to pick from.
-    for axis in sorted(range(a.ndim), key=lambda axis: starts[axis].op != "constant"):
-        last, rows = a.shape[axis] - sizes[axis], np.moveaxis(a, axis, -1)
-        start = _clamped(g, starts[axis], last)
-        picked = np.empty((*rows.shape[:-1], sizes[axis]), object)
-        for *at, offset in np.ndindex(picked.shape):
-            picked[(*at, offset)] = g.pick(start, rows[tuple(at)][offset : offset + last + 1])
-        a = np.moveaxis(picked, -1, axis)
-    return a
+def _shifted(g: Graph, starts: Sequence[Index], offsets: Sequence[Index]) -> list[Index]:
+    return [plus(g, start, offset) for start, offset in zip(starts, offsets, strict=True)]
 
 
-def _put(
-    g: Graph, a: np.ndarray, update: np.ndarray, starts: Sequence[Node], join: Rule, clamp: bool
-) -> None:
-    """Join the update to `a`, in place. Unless it is clamped, one out of bounds is dropped."""
-    places = []
-    for start, last in zip(starts, np.subtract(a.shape, update.shape), strict=True):
-        start = _clamped(g, start, last) if clamp else g.convert(start, INT)
-        tests = ((first, g.is_number(start, first)) for first in range(last + 1))
-        places.append([(first, test) for first, test in tests if not test.equals(False)])
-    for place in itertools.product(*places):
-        here = _all(g, [test for _, test in place])
-        part = (*(slice(i, i + n) for (i, _), n in zip(place, update.shape, strict=True)), ...)
-        a[part] = each(functools.partial(g.select, here), join(g, a[part], update), a[part])
+def _starts(g: Graph, scalars: Sequence[np.ndarray], shape: Shape, window: Shape) -> list[Index]:
+    return _clamped(g, [as_index(g, scalar.item()) for scalar in scalars], shape, window)
 
 
-def _all(g: Graph, tests: Sequence[Node]) -> Node:
-    return functools.reduce(functools.partial(g.apply, "and"), tests, g.constant(True, BOOL))
+def _dynamic_slice(g: Graph, a: Array, *scalars: Any, shape: Shape, dtype: Any, **_: Any) -> Array:
+    starts = _starts(g, scalars, a.shape, shape)
+    return moved(g, a, shape, dtype, lambda index: _shifted(g, starts, index))
 
 
-def _starts(
-    g: Graph, rank: int, row: np.ndarray, axes: Any, at: Any, shared: Any, own: Any
-) -> list[Node]:
-    """Where a window starts: along `axes` at `row`, and along `shared` at its place in a batch."""
-    given = dict(zip(axes, row, strict=True))
-    given |= {axis: g.constant(at[other], INT) for axis, other in zip(shared, own, strict=True)}
-    return [g.convert(given.get(axis) or g.constant(0, INT), INT) for axis in range(rank)]
+def _window(
+    g: Graph, indices: Array, batch: Sequence[Index], axes: Any, shared: Any, own: Any, rank: int
+) -> list[Index]:
+    """Where one starts: along `axes` at its row of indices, along `shared` at its own place."""
+    given = {axis: as_index(g, at(g, indices, [*batch, k])) for k, axis in enumerate(axes)}
+    given |= {axis: batch[other] for axis, other in zip(shared, own, strict=True)}
+    return [given.get(axis, 0) for axis in range(rank)]
 
 
-def _gather(g: Graph, a: Any, indices: Any, dtype: Any, shape: Any, **settings: Any) -> np.ndarray:
+def _parted(
+    index: Sequence[Index], window_axes: Sequence[int], single: Sequence[int], rank: int
+) -> tuple[list[Index], list[Index]]:
+    """Which window an index is in, and where in it along each of the operand's axes."""
+    within = iter([index[axis] for axis in window_axes])
+    batch = [i for axis, i in enumerate(index) if axis not in window_axes]
+    return batch, [0 if axis in single else next(within) for axis in range(rank)]
+
+
+def _gather(g: Graph, a: Array, indices: Array, shape: Shape, dtype: Any, **settings: Any) -> Array:
     numbers, sizes = settings["dimension_numbers"], settings["slice_sizes"]
     batching = (numbers.operand_batching_dims, numbers.start_indices_batching_dims)
-    result, count = np.empty(shape, object), len(numbers.offset_dims)
-    windows = np.moveaxis(result, numbers.offset_dims, range(-count, 0))
-    for at in np.ndindex(indices.shape[:-1]):
-        starts = _starts(g, a.ndim, indices[at], numbers.start_index_map, at, *batching)
-        window = _window(g, a, starts, sizes).reshape(windows.shape[len(at) :])
-        if settings["mode"] == GatherScatterMode.FILL_OR_DROP:
-            ends = zip(starts, np.subtract(a.shape, sizes), strict=True)
-            within = _all(g, [g.apply("eq", s, _clamped(g, s, last)) for s, last in ends])
-            fill = g.constant(settings["fill_value"], dtype)
-            window = each(functools.partial(g.select, within), window, fill)
-        windows[(*at, ...)] = window
+    single = (*numbers.collapsed_slice_dims, *numbers.operand_batching_dims)
+
+    @functools.cache
+    def window(*batch: Index) -> tuple[list[Index], Node]:
+        asked = _window(g, indices, batch, numbers.start_index_map, *batching, a.ndim)
+        starts = _clamped(g, asked, a.shape, sizes)
+        fills = settings["mode"] == GatherScatterMode.FILL_OR_DROP
+        return starts, all_same(g, asked, starts) if fills else g.constant(True, BOOL)
+
+    def element(index: Sequence[Index]) -> Node:
+        batch, offsets = _parted(index, numbers.offset_dims, single, a.ndim)
+        starts, within = window(*batch)
+        value = at(g, a, _shifted(g, starts, offsets))
+        if within.equals(True):
+            return value
+        return g.select(within, value, g.constant(settings["fill_value"], dtype))
+
+    return build(g, shape, dtype, element, [indices, a])
+
+
+def _updated(g: Graph, a: Array, updates: Array, update: Update, join: Join | None) -> Array:
+    if count_of(updates.shape) == 0 or count_of(a.shape) == 0:
+        return a
+    if isinstance(a, np.ndarray) and isinstance(updates, np.ndarray):
+        rows = [(*update(index), updates[index]) for index in np.ndindex(updates.shape)]
+        options = (zip(place, a.shape, strict=True) for place, *_ in rows)
+        counts = (count_of(tuple(d for i, d in row if not isinstance(i, int))) for row in options)
+        if sum(counts) <= len(rows) + a.size + SHORT * 8:
+            return _selected(g, a, rows, join)
+
+    def put(buffer: Node, index: Sequence[Index]) -> Node:
+        (to, is_made), new = update(index), at(g, updates, index)
+        old = load(g, buffer, place := raveled(g, to, a.shape))
+        return store(g, buffer, place, g.select(is_made, join(g, old, new) if join else new, old))
+
+    result = in_buffer(g, for_each(g, updates.shape, as_buffer(g, a), put, False), a.shape)
+    return small(result) if isinstance(a, np.ndarray) else result
+
+
+def _selected(g: Graph, a: np.ndarray, rows: Sequence[Any], join: Join | None) -> np.ndarray:
+    """A few updates of a small array, each tried at every place where it may fall."""
+    result = a.copy()
+    for place, is_made, new in rows:
+        spans = zip(place, a.shape, strict=True)
+        for to in itertools.product(*([i] if isinstance(i, int) else range(d) for i, d in spans)):
+            here, old = g.apply("and", is_made, all_same(g, place, to)), result[to]
+            result[to] = g.select(here, join(g, old, new) if join else new, old)
     return result
 
 
-def _scatter(join: Rule) -> Rule:
-    def rule(g: Graph, a: Any, indices: Any, updates: Any, **settings: Any) -> np.ndarray:
-        numbers, result = settings["dimension_numbers"], a.copy()
+def _update_slice(g: Graph, a: Array, updates: Array, *scalars: Any, **_: Any) -> Array:
+    starts, always = _starts(g, scalars, a.shape, updates.shape), g.constant(True, BOOL)
+    return _updated(g, a, updates, lambda index: (_shifted(g, starts, index), always), None)
+
+
+def _scatter(join: Join | None) -> Rule:
+    def rule(g: Graph, a: Array, indices: Array, updates: Array, **settings: Any) -> Array | None:
+        if join is None and settings["update_jaxpr"] is not None:
+            return None  # This is `x.at[i].apply(function)`.
+        numbers = settings["dimension_numbers"]
         batching = (numbers.operand_batching_dims, numbers.scatter_indices_batching_dims)
-        count, axes = len(numbers.update_window_dims), numbers.scatter_dims_to_operand_dims
-        windows = np.moveaxis(updates, numbers.update_window_dims, range(-count, 0))
-        for at in np.ndindex(indices.shape[:-1]):
-            starts = _starts(g, a.ndim, indices[at], axes, at, *batching)
-            single = (*numbers.inserted_window_dims, *numbers.operand_batching_dims)
-            update = np.expand_dims(windows[(*at, ...)], single)
-            _put(g, result, update, starts, join, settings["mode"] == GatherScatterMode.CLIP)
-        return result
+        single = (*numbers.inserted_window_dims, *numbers.operand_batching_dims)
+        lengths = _parted(updates.shape, numbers.update_window_dims, single, a.ndim)[1]
+        sizes = tuple(1 if axis in single else length for axis, length in enumerate(lengths))
+
+        def update(index: Sequence[Index]) -> tuple[list[Index], Node]:
+            batch, offsets = _parted(index, numbers.update_window_dims, single, a.ndim)
+            axes = numbers.scatter_dims_to_operand_dims
+            asked = _window(g, indices, batch, axes, *batching, a.ndim)
+            starts = _clamped(g, asked, a.shape, sizes)
+            clips = settings["mode"] == GatherScatterMode.CLIP
+            return _shifted(g, starts, offsets), all_same(g, starts, starts if clips else asked)
+
+        return _updated(g, a, updates, update, join)
 
     return rule
 
 
-def _replace(g: Graph, old: np.ndarray, new: np.ndarray) -> np.ndarray:
-    return new
-
-
-def _update_slice(g: Graph, a: Any, update: Any, *starts: Any, **_: Any) -> np.ndarray:
-    _put(g, result := a.copy(), update, [start.item() for start in starts], _replace, True)
-    return result
-
-
-def _broadcast(a: np.ndarray, shape: Any, broadcast_dimensions: Any, **_: Any) -> np.ndarray:
-    new = [axis for axis in range(len(shape)) if axis not in broadcast_dimensions]
-    return np.broadcast_to(
-        np.expand_dims(a.transpose(np.argsort(broadcast_dimensions)), new), shape
-    )
-
-
-def _slice(a: Any, start_indices: Any, limit_indices: Any, strides: Any, **_: Any) -> np.ndarray:
-    return a[(*map(slice, start_indices, limit_indices, strides or [1] * a.ndim), ...)]
-
-
-def _pad(a: np.ndarray, value: np.ndarray, padding_config: Any, shape: Any, **_: Any) -> np.ndarray:
-    result = np.full(shape, value.item(), object)
-    for at in np.ndindex(a.shape):
-        to = [low + i * (gap + 1) for i, (low, _, gap) in zip(at, padding_config, strict=True)]
-        if all(0 <= i < size for i, size in zip(to, shape, strict=True)):
-            result[tuple(to)] = a[at]
-    return result
-
-
-def _iota(g: Graph, shape: Any, dimension: int, dtype: Any, **_: Any) -> np.ndarray:
-    return each(lambda number: g.constant(number, dtype), np.indices(shape)[dimension])
-
-
-_REARRANGED: dict[str, Callable[..., Any]] = {
-    **dict.fromkeys(("copy", "copy_p", "stop_gradient", "nonbatchable"), lambda a, **_: a),
-    "broadcast_in_dim": _broadcast,
-    "slice": _slice,
-    "pad": _pad,
-    "optimization_barrier": lambda *arrays, **_: arrays,
-    "squeeze": lambda a, shape, **_: a.reshape(shape),
-    "reshape": lambda a, shape, dimensions, **_: a.transpose(dimensions or range(a.ndim)).reshape(
-        shape
-    ),
-    "transpose": lambda a, permutation, **_: a.transpose(permutation),
-    "rev": lambda a, dimensions, **_: np.flip(a, dimensions),
-    "tile": lambda a, reps, **_: np.tile(a, reps),
-    "concatenate": lambda *arrays, dimension, **_: np.concatenate(arrays, dimension),
-    "stack": lambda *arrays, axis, **_: np.stack(arrays, axis),
-    "split": lambda a, sizes, axis, **_: np.split(a, np.cumsum(sizes)[:-1], axis),
-    "unstack": lambda a, axis, **_: list(np.moveaxis(a, axis, 0)),
-}
 RULES: dict[str, Rule] = {
-    **{name: lambda g, *a, f=f, **settings: f(*a, **settings) for name, f in _REARRANGED.items()},
-    **{f"scatter-{kind}": _scatter(ARITHMETIC[kind]) for kind in ("add", "mul", "min", "max")},
-    "scatter": _scatter(_replace),
     "gather": _gather,
-    "iota": _iota,
-    "dynamic_slice": lambda g, a, *starts, slice_sizes, **_: _window(
-        g, a, [start.item() for start in starts], slice_sizes
-    ),
+    "dynamic_slice": _dynamic_slice,
     "dynamic_update_slice": _update_slice,
+    "scatter": _scatter(None),
+    "scatter-add": _scatter(JOINS["sum"]),
+    "scatter-sub": _scatter(lambda g, a, b: g.apply("sub", a, b)),
+    "scatter-mul": _scatter(JOINS["prod"]),
+    "scatter-min": _scatter(JOINS["min"]),
+    "scatter-max": _scatter(JOINS["max"]),
 }

@@ -1,12 +1,14 @@
-"""LLVM's instructions for each operation of a graph, on vectors."""
+"""LLVM's instructions for each operation of a graph, on single numbers or on vectors."""
 
+import functools
 import itertools
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from vmsim.native.arithmetic import FROM_THE_C_LIBRARY
-from vmsim.native.graph import BOOL, FLOAT, INT, Node
+from vmsim.native.graph import BOOL, FLOAT, Node
 
 # `contract` lets a product and a sum become one instruction, as they do under XLA.
 _FLOAT = {
@@ -31,172 +33,169 @@ _INTRINSICS = {
 }
 
 
+class Kind(NamedTuple):
+    """A type of LLVM's."""
+
+    text: str
+    dtype: np.dtype
+    lanes: int
+    suffix: str
+    """As in the names of intrinsics."""
+
+
+@functools.cache
+def kind_of(dtype: np.dtype, lanes: int = 1) -> Kind:
+    suffix = "i1" if dtype == BOOL else f"{'f' if dtype.kind == 'f' else 'i'}{8 * dtype.itemsize}"
+    text = {"f64": "double", "f32": "float"}.get(suffix, suffix)
+    if lanes == 1:
+        return Kind(text, dtype, 1, suffix)
+    return Kind(f"<{lanes} x {text}>", dtype, lanes, f"v{lanes}{suffix}")
+
+
+Operand = tuple[Kind, str]
+
+
+def typed(operand: Operand) -> str:
+    return f"{operand[0].text} {operand[1]}"
+
+
+def constant(value: Any, kind: Kind) -> Operand:
+    number = kind.dtype.type(value)
+    is_float = kind.dtype.kind == "f"
+    text = f"0x{int(np.float64(number).view(np.uint64)):016X}" if is_float else str(number).lower()
+    return kind, text if kind.lanes == 1 else f"splat ({kind_of(kind.dtype).text} {text})"
+
+
 class Writer:
-    """The text of one function. Operands are given with their types, as `<4 x double> %v1`."""
+    """The text of one function."""
 
-    def __init__(self, width: int) -> None:
-        self.width, self.names = width, (f"v{number}" for number in itertools.count())
+    def __init__(self, declared: dict[str, str]) -> None:
         self.lines: list[str] = []
-        self.opening: list[str] = []
-        """What must be in the function's first block."""
-        self.declared: dict[str, str] = {}
-        self.tables: list[str] = []
+        self.declared, self._numbers = declared, itertools.count()
 
-    def vector(self, dtype: Any) -> str:
-        return f"<{self.width} x {scalar(dtype)}>"
+    def beside(self) -> "Writer":
+        """For another part of the same function."""
+        other = Writer(self.declared)
+        other._numbers = self._numbers
+        return other
 
-    def put(self, kind: str, instruction: str) -> str:
-        self.lines.append(f"%{(name := next(self.names))} = {instruction}")
-        return f"{kind} %{name}"
+    def name(self) -> str:
+        return f"v{next(self._numbers)}"
 
-    def call(self, kind: str, function: str, *args: str) -> str:
-        kinds = ", ".join(map(_kind, args))
-        self.declared[function] = f"declare {kind} @{function}({kinds}) nounwind memory(none)"
-        return self.put(kind, f"call {kind} @{function}({', '.join(args)})")
+    def put(self, instruction: str) -> str:
+        self.lines.append(f"{(name := f'%v{next(self._numbers)}')} = {instruction}")
+        return name
 
-    def constant(self, value: Any, dtype: Any) -> str:
-        number = dtype.type(value)
-        text = f"0x{int(number.view(np.uint64)):016X}" if dtype == FLOAT else str(number).lower()
-        return f"{self.vector(dtype)} splat ({scalar(dtype)} {text})"
+    def call(self, kind: Kind, function: str, *args: Operand) -> Operand:
+        if function not in self.declared:
+            kinds = ", ".join(arg[0].text for arg in args)
+            self.declared[function] = f"declare {kind.text} @{function}({kinds}) memory(none)"
+        return kind, self.put(f"call {kind.text} @{function}({', '.join(map(typed, args))})")
 
-    def any(self, test: str) -> str:
-        return self.call("i1", f"llvm.vector.reduce.or.v{self.width}i1", test)
+    def any(self, test: Operand) -> Operand:
+        if test[0].lanes == 1:
+            return test
+        return self.call(kind_of(BOOL), f"llvm.vector.reduce.or.{test[0].suffix}", test)
 
-    def select(self, test: str, chosen: str, other: str) -> str:
-        return self.put(_kind(chosen), f"select {test}, {chosen}, {other}")
+    def select(self, test: Operand, chosen: Operand, other: Operand) -> Operand:
+        return chosen[0], self.put(f"select {typed(test)}, {typed(chosen)}, {typed(other)}")
 
-    def binary(self, instruction: str, a: str, b: str) -> str:
-        kind = self.vector(BOOL) if "cmp" in instruction else _kind(a)
-        return self.put(kind, f"{instruction} {a}, {bare(b)}")
+    def binary(self, instruction: str, a: Operand, b: Operand) -> Operand:
+        kind = kind_of(BOOL, a[0].lanes) if "cmp" in instruction else a[0]
+        return kind, self.put(f"{instruction} {a[0].text} {a[1]}, {b[1]}")
 
-    def cast(self, instruction: str, value: str, kind: str) -> str:
-        return value if _kind(value) == kind else self.put(kind, f"{instruction} {value} to {kind}")
+    def cast(self, instruction: str, value: Operand, dtype: np.dtype) -> Operand:
+        kind = kind_of(dtype, value[0].lanes)
+        if kind.text == value[0].text:
+            return kind, value[1]
+        return kind, self.put(f"{instruction} {typed(value)} to {kind.text}")
 
-    def lane(self, value: str, lane: int) -> str:
-        return self.put(_kind(value).split()[-1][:-1], f"extractelement {value}, i32 {lane}")
+    def spread(self, value: Operand, lanes: int) -> Operand:
+        """In every lane."""
+        if value[0].lanes == lanes:
+            return value
+        kind = kind_of(value[0].dtype, lanes)
+        if value[1][0] != "%":
+            return kind, f"splat ({typed(value)})"
+        first = self.put(f"insertelement {kind.text} poison, {typed(value)}, i32 0")
+        both = f"{kind.text} {first}, {kind.text} poison"
+        return kind, self.put(f"shufflevector {both}, <{lanes} x i32> zeroinitializer")
 
-    def gathered(self, values: list[str]) -> str:
-        kind = f"<{self.width} x {_kind(values[0])}>"
-        vector = f"{kind} poison"
+    def lane(self, value: Operand, lane: int) -> Operand:
+        if value[0].lanes == 1:
+            return value
+        return kind_of(value[0].dtype), self.put(f"extractelement {typed(value)}, i32 {lane}")
+
+    def gathered(self, values: Sequence[Operand]) -> Operand:
+        if len(values) == 1:
+            return values[0]
+        kind, vector = kind_of(values[0][0].dtype, len(values)), "poison"
         for lane, value in enumerate(values):
-            vector = self.put(kind, f"insertelement {vector}, {value}, i32 {lane}")
-        return vector
+            vector = self.put(f"insertelement {kind.text} {vector}, {typed(value)}, i32 {lane}")
+        return kind, vector
 
-    def offset(self, pointer: str, count: str) -> str:
-        return self.put("ptr", f"getelementptr i64, {pointer}, {count}")
-
-    def to_word(self, value: str, dtype: Any) -> str:
-        """In memory every number takes 64 bits."""
-        return self.cast("bitcast" if dtype == FLOAT else "zext", value, f"<{self.width} x i64>")
-
-    def from_word(self, word: str, dtype: Any) -> str:
-        return self.cast("bitcast" if dtype == FLOAT else "trunc", word, self.vector(dtype))
-
-    def operation(self, node: Node, args: list[str]) -> str:
-        op, kind = node.op, self.vector(node.dtype)
-        if op == "constant":
-            return self.constant(node.detail, node.dtype)
-        if op == "table":
-            return self._table(args, node.dtype) if args else self._constants(node)
-        given = node.args[0].dtype
+    def operation(self, node: Node, args: list[Operand]) -> Operand:
+        """The operands have the same lanes."""
+        op, given = node.op, args[0][0].dtype
         if op == "select":
             return self.select(*args)
-        if op == "any":
-            return self.gathered([self.any(args[0])] * self.width)
         if op == "bitcast":
-            return self.cast("bitcast", args[0], kind)
+            return self.cast("bitcast", args[0], node.dtype)
         if op == "convert":
-            return self._convert(args[0], given, node.dtype)
-        if op == "pick":
-            index = self._convert(args[1], node.args[1].dtype, INT)
-            return self.look_up(
-                args[0], index, given, f"i64 {self.width}" if node.args[0].args else None
-            )
-        return self._float(op, kind, args) if given == FLOAT else self._whole(op, given, args)
+            return self._convert(args[0], node.dtype)
+        return self._float(op, args) if given.kind == "f" else self._whole(op, args)
 
-    def _float(self, op: str, kind: str, args: list[str]) -> str:
-        if op in FROM_THE_C_LIBRARY:
-            lanes = ([self.lane(arg, lane) for arg in args] for lane in range(self.width))
-            return self.gathered([self.call("double", op, *own) for own in lanes])
+    def _float(self, op: str, args: list[Operand]) -> Operand:
+        kind = args[0][0]
+        if op in _FLOAT:
+            return self.binary(_FLOAT[op], *args)
         if op in _INTRINSICS:
-            return self.call(kind, f"llvm.{_INTRINSICS[op]}.v{self.width}f64", *args)
-        return self.put(kind, f"fneg {args[0]}") if op == "neg" else self.binary(_FLOAT[op], *args)
+            return self.call(kind, f"llvm.{_INTRINSICS[op]}.{kind.suffix}", *args)
+        if op not in FROM_THE_C_LIBRARY:
+            return kind, self.put(f"fneg {typed(args[0])}")
+        args = [self.cast("fpext", arg, FLOAT) for arg in args]
+        lanes = ([self.lane(arg, lane) for arg in args] for lane in range(kind.lanes))
+        results = self.gathered([self.call(kind_of(FLOAT), op, *own) for own in lanes])
+        return self.cast("fptrunc", results, kind.dtype)
 
-    def _whole(self, op: str, dtype: Any, args: list[str]) -> str:
-        sign, a, b = "s" if dtype.kind == "i" else "u", args[0], args[-1]
-        zero, ones = self.constant(0, dtype), self.constant(~dtype.type(0), dtype)
+    def _whole(self, op: str, args: list[Operand]) -> Operand:
+        a, b, kind = args[0], args[-1], args[0][0]
+        sign, bits = "s" if kind.dtype.kind == "i" else "u", 8 * kind.dtype.itemsize
         if op in _WHOLE:
             return self.binary(_WHOLE[op].format(s=sign), a, b)
+        zero, ones = constant(0, kind), constant(~kind.dtype.type(0), kind)
         if op == "not":
             return self.binary("xor", a, ones)
         if op in ("neg", "abs"):
             negated = self.binary("sub", zero, a)
-            return (
-                negated
-                if op == "neg"
-                else self.select(self.binary("icmp slt", a, zero), negated, a)
-            )
+            is_below = None if op == "neg" else self.binary(f"icmp {sign}lt", a, zero)
+            return negated if is_below is None else self.select(is_below, negated, a)
         if op in ("shift_left", "shift_right_logical"):
-            fits = self.binary("icmp ult", b, self.constant(8 * dtype.itemsize, dtype))
-            return self.select(
-                fits, self.binary("shl" if op == "shift_left" else "lshr", a, b), zero
-            )
+            fits = self.binary("icmp ult", b, constant(bits, kind))
+            shifted = self.binary("shl" if op == "shift_left" else "lshr", a, b)
+            return self.select(fits, shifted, zero)
         if op == "shift_right_arithmetic":
-            most = self.constant(8 * dtype.itemsize - 1, dtype)
+            most = constant(bits - 1, kind)
             return self.binary("ashr", a, self.select(self.binary("icmp ult", b, most), b, most))
+        if b[1].isdigit() and b[1] != "0":
+            return self.binary(f"{sign}{op}", a, b)
         # A division by zero, or of the least number by -1, would end the process. These are XLA's
         # results for them.
         by_zero = self.binary("icmp eq", b, zero)
         flips = self.binary("icmp eq", b, ones if sign == "s" else zero)
-        safe = self.select(self.binary("or", by_zero, flips), self.constant(1, dtype), b)
+        safe = self.select(self.binary("or", by_zero, flips), constant(1, kind), b)
         result = self.binary(f"{sign}{op}", a, safe)
         result = self.select(flips, self.binary("sub", zero, result), result)
         return self.select(by_zero, ones if op == "div" else a, result)
 
-    def _convert(self, value: str, given: Any, wanted: Any) -> str:
-        kind = self.vector(wanted)
-        if given == FLOAT:
-            name = f"llvm.fpto{'s' if wanted.kind == 'i' else 'u'}i.sat"
-            return self.call(kind, f"{name}.v{self.width}{scalar(wanted)}.v{self.width}f64", value)
-        if wanted == FLOAT:
-            return self.cast("sitofp" if given.kind == "i" else "uitofp", value, kind)
+    def _convert(self, value: Operand, wanted: np.dtype) -> Operand:
+        given, narrows = value[0].dtype, wanted.itemsize < value[0].dtype.itemsize
+        if given.kind == "f" == wanted.kind:
+            return self.cast("fptrunc" if narrows else "fpext", value, wanted)
+        if given.kind == "f":
+            kind, sign = kind_of(wanted, value[0].lanes), "s" if wanted.kind == "i" else "u"
+            return self.call(kind, f"llvm.fpto{sign}i.sat.{kind.suffix}.{value[0].suffix}", value)
+        if wanted.kind == "f":
+            return self.cast("sitofp" if given.kind == "i" else "uitofp", value, wanted)
         widening = "sext" if given.kind == "i" else "zext"
-        return self.cast("trunc" if wanted.itemsize < given.itemsize else widening, value, kind)
-
-    def _table(self, options: list[str], dtype: Any) -> str:
-        name = next(self.names)
-        self.opening.append(f"%{name} = alloca i64, i32 {len(options) * self.width}, align 64")
-        for index, option in enumerate(options):
-            place = self.offset(f"ptr %{name}", f"i64 {index * self.width}")
-            self.lines.append(f"store {self.to_word(option, dtype)}, {place}, align 8")
-        return f"ptr %{name}"
-
-    def _constants(self, table: Node) -> str:
-        name, values = next(self.names), np.array(table.detail, table.dtype)
-        words = values.view(INT) if table.dtype == FLOAT else values.astype(INT)
-        text = ", ".join(f"i64 {word}" for word in words)
-        self.tables.append(f"@{name} = private constant [{len(words)} x i64] [{text}]")
-        return f"ptr @{name}"
-
-    def look_up(self, table: str, index: str, dtype: Any, stride: str | None) -> str:
-        """A table has a column for each lane and `stride` words in a row, or one for all."""
-        words = []
-        for lane in range(self.width):
-            at = self.lane(index, lane)
-            if stride is not None:
-                at = self.binary("add", self.binary("mul", at, stride), f"i64 {lane}")
-            place = self.offset(table, at)
-            words.append(self.put("i64", f"load i64, {place}"))
-        return self.from_word(self.gathered(words), dtype)
-
-
-def scalar(dtype: Any) -> str:
-    return "double" if dtype == FLOAT else "i1" if dtype == BOOL else f"i{8 * dtype.itemsize}"
-
-
-def _kind(operand: str) -> str:
-    return operand[: operand.index(">") + 1] if operand[0] == "<" else operand.split()[0]
-
-
-def bare(operand: str) -> str:
-    return operand[len(_kind(operand)) + 1 :]
+        return self.cast("trunc" if narrows else widening, value, wanted)

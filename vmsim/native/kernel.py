@@ -1,79 +1,148 @@
-"""The graph of a whole `scan`, which reads its operands from memory and stores its results."""
+"""A traced program as machine code: translating it, and calling the result."""
 
-import functools
+import concurrent.futures
+import ctypes
+import hashlib
+import itertools
 import threading
 from collections import Counter
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from vmsim.native.control import Uses, loop
-from vmsim.native.flatten import Flattener, nodes_of, shaped_like
-from vmsim.native.graph import FLOAT, INT, Graph, Node, UnsupportedError
-from vmsim.native.machine import Machine
-from vmsim.native.memory import Memory, Pattern
+from vmsim.maths.jaxprs import Program
+from vmsim.native import machine
+from vmsim.native.arrays import (
+    Array,
+    at,
+    filled,
+    in_buffer,
+    is_small,
+    load,
+    new_buffer,
+    written_out,
+)
+from vmsim.native.control import Uses, varying
+from vmsim.native.emit import Source, emit
+from vmsim.native.entry import HANDLER, RUN
+from vmsim.native.flatten import Flattener, part_type
+from vmsim.native.frame import CANCELLED, Layout
+from vmsim.native.graph import Graph, Node, UnsupportedError
+from vmsim.native.indices import count_of, raveled
+from vmsim.native.pieces import cut
+from vmsim.native.schedule import schedule
+from vmsim.native.storage import give_storage
 
-# LLVM's time grows faster than the count, and the code outgrows the processor's caches.
-_MOST_OPERATIONS = 40_000
-# Those of tables that are computed. They lie on a thread's stack, in up to 64 bytes each.
-_MOST_ENTRIES = 4_000
-_compiling = threading.Lock()
+# A call through ctypes lets go of Python's lock, so threads run side by side.
+_FUNCTION = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
+
+Known = Mapping[int, np.ndarray]
+"""For some inputs by their places, the numbers that they are sure to have; NaN for the others."""
+
+
+class Flat:
+    """A program's graph. Those inputs that are `mapped` have a row for each run of a batch."""
+
+    def __init__(self, program: Program, mapped: Sequence[bool] | None, known: Known) -> None:
+        g, self.inputs = Graph(), len(program.in_avals)
+        self.lanes = 1 if mapped is None else machine.vector_width()
+        inputs = [_buffer(g, "input", i, aval) for i, aval in enumerate(program.in_avals)]
+        outputs = [_buffer(g, "output", i, aval) for i, aval in enumerate(program.out_avals)]
+        operands = [
+            _operand(g, buffer, aval.shape, known.get(buffer.detail))
+            for buffer, aval in zip(inputs, program.in_avals, strict=True)
+        ]
+        results: Any = Flattener(g).run(program, operands)
+        self.outputs = len(outputs)
+        self.results = [
+            filled(g, buffer, aval.shape, lambda index, result=result: at(g, result, index))
+            for buffer, aval, result in zip(outputs, program.out_avals, results, strict=True)
+            if buffer.size != 0
+        ]
+        self.uses = Uses(self.results)
+        if unknown := sorted({node.detail for node in self.uses.nodes if node.op == "unknown"}):
+            raise UnsupportedError(f'has the operation "{unknown[0]}"')
+        self.varying: set[Node] = set()
+        if mapped is not None:
+            self.varying = varying(self.uses, [*itertools.compress(inputs, mapped), *outputs])
+
+    def counts(self) -> Counter[str]:
+        return Counter(node.op for node in self.uses.nodes)
+
+    def source(self) -> Source:
+        steps = schedule(self.results, self.uses, self.varying)
+        give_storage(steps)
+        return emit(cut(steps, self.lanes > 1), self.lanes, self.inputs, self.outputs)
+
+
+def _buffer(g: Graph, op: str, index: int, aval: Any) -> Node:
+    dtype, parts = part_type(aval.dtype)
+    if parts > 1 or dtype != aval.dtype:
+        raise UnsupportedError(f"takes or gives numbers of the type {aval.dtype}")
+    return new_buffer(g, op, dtype, count_of(aval.shape), index)
+
+
+def _operand(g: Graph, buffer: Node, shape: Any, known: np.ndarray | None) -> Array:
+    if not is_small(shape):
+        return in_buffer(g, buffer, shape)
+
+    def element(index: Any) -> Node:
+        if known is None or np.isnan(known[index]):
+            return load(g, buffer, raveled(g, index, shape))
+        return g.constant(known[index], buffer.dtype)
+
+    return written_out(shape, element)
+
+
+class Binary(NamedTuple):
+    """Compiled code, as it can be stored."""
+
+    name: str
+    objects: tuple[bytes, ...]
+    layout: Layout
+    called: tuple[str, ...]
+
+
+def name_of(source: Source) -> str:
+    return hashlib.sha256(repr((machine.description(), *source)).encode()).hexdigest()
+
+
+def compile_source(source: Source) -> Binary:
+    objects = machine.object_code(source.cold, False), machine.object_code(source.hot, True)
+    return Binary(name_of(source), objects, source.layout, source.called)
 
 
 class Kernel:
-    def __init__(self, memory: Memory, pattern: Pattern) -> None:
-        g = Graph()
-        zero, length = g.constant(0, INT), g.constant(memory.length, INT)
+    def __init__(self, binary: Binary) -> None:
+        self.name, self.layout = binary.name, binary.layout
+        self._engine = machine.load(binary.objects, binary.called)
+        self._run = _FUNCTION(self._engine.get_function_address(RUN))
+        self.handler = _FUNCTION(self._engine.get_function_address(HANDLER))
+        """For XLA's FFI. The layout is its first operand, and the frame its last result."""
 
-        def loads(turn: Node, types: list[Any], first: int) -> list[Node]:
-            return [g.node("load", t, (turn,), (len(types), i)) for i, t in enumerate(types, first)]
-
-        def stores(turn: Node, values: list[Node], first: int) -> list[Node]:
-            places = enumerate(values, first)
-            return [g.fresh("store", v.dtype, (turn, v), (len(values), i)) for i, v in places]
-
-        fixed = [
-            node if word is None else _constant(g, word, node.dtype)
-            for node, word in zip(loads(zero, memory.fixed, 0), pattern, strict=True)
-        ]
-        g.slots = {node: slot for slot, node in enumerate(fixed)}
-        first = loads(zero, memory.carried, len(fixed))
-
-        def turn(values: list[Node]) -> tuple[Node, list[Node], list[Node]]:
-            done, *carry = values
-            row = loads(done, memory.row, len(fixed) + len(first))
-            operands = shaped_like([*fixed, *carry, *row], memory.body.in_avals)
-            results = nodes_of(Flattener(g, 1).run(memory.body, operands))
-            following = [g.apply("add", done, g.constant(1, INT)), *results[: len(first)]]
-            effects = stores(done, results[len(first) :], len(first))
-            return g.apply("any", g.apply("lt", done, length)), following, effects
-
-        done, *last = loop(g, 0, [zero, *first], turn)
-        self._effects = [done, *stores(zero, last, 0)]
-        self._uses = Uses(self._effects)
-        if unknown := sorted({node.detail for node in self._uses.nodes if node.op == "unknown"}):
-            raise UnsupportedError(f'has the operation "{unknown[0]}"')
-        if (total := len(self._uses.nodes)) > _MOST_OPERATIONS:
-            limit = f"more than {_MOST_OPERATIONS:,}"
-            raise UnsupportedError(f"has {total:,} scalar operations, {limit}")
-        if (total := sum(len(n.args) for n in self._uses.nodes if n.op == "table")) > _MOST_ENTRIES:
-            raise UnsupportedError(f"looks up {total:,} numbers, more than {_MOST_ENTRIES:,}")
-
-    def counts(self) -> list[Counter[str]]:
-        """The operations in the loops of each depth, the outermost first."""
-        nodes = self._uses.nodes
-        depths = range(1, max(node.loops for node in nodes).bit_length() + 1)
-        return [Counter(n.op for n in nodes if n.loops.bit_length() == depth) for depth in depths]
-
-    def compiled(self) -> Machine:
-        with _compiling:
-            return self._machine
-
-    @functools.cached_property
-    def _machine(self) -> Machine:
-        return Machine(self._effects, self._uses)
+    def __call__(
+        self,
+        inputs: Sequence[Any],
+        outputs: Sequence[np.ndarray],
+        sizes: Mapping[str, int],
+        runs: int,
+    ) -> None:
+        """Fill in the outputs. The inputs must have the types and the shapes of the program's."""
+        layout, size = self.layout.worked_out(sizes, runs)
+        given = (np.asarray(array, order="C") for array in inputs)
+        arrays = [layout, *given, *outputs, np.empty(size, np.uint8)]
+        table = np.array([array.ctypes.data for array in arrays], np.uintp)
+        _interruptibly(lambda: (self._run(table.ctypes.data), arrays), layout)
 
 
-def _constant(g: Graph, word: int, dtype: Any) -> Node:
-    bits = np.uint64(word)
-    return g.constant(bits.view(FLOAT) if dtype == FLOAT else bits.astype(dtype), dtype)
+def _interruptibly(call: Callable[[], object], layout: np.ndarray) -> None:
+    """Python sees Ctrl-C only in its main thread, and only while that runs no machine code."""
+    if threading.current_thread() is not threading.main_thread():
+        call()
+        return
+    with concurrent.futures.ThreadPoolExecutor(1) as pool:
+        try:
+            pool.submit(call).result()
+        finally:
+            layout[CANCELLED] = 1

@@ -1,70 +1,78 @@
-"""Compiling a graph for this processor, and calling it."""
+"""Compiling LLVM's language for this processor, and loading the result."""
 
 import ctypes
 import functools
-import platform
+import threading
 from collections.abc import Sequence
 
+import llvmlite
 import llvmlite.binding as llvm
-import numpy as np
 
-from vmsim.native.control import Uses
-from vmsim.native.emit import NAME, emit
-from vmsim.native.graph import Node, UnsupportedError
+from vmsim.native import lapack
+from vmsim.native.graph import UnsupportedError
 
-# A call through ctypes lets go of Python's lock, so threads run side by side.
-_FUNCTION = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_int64)
-_X86 = platform.machine().lower() in ("x86_64", "amd64")
+_using_llvm = threading.Lock()
 
 
 @functools.cache
 def _features() -> str:
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
+    llvm.add_symbol(lapack.SYMBOL, ctypes.cast(lapack.call, ctypes.c_void_p).value)
     try:
         return llvm.get_host_cpu_features().flatten()
     except RuntimeError:  # Some systems do not say.
         return ""
 
 
+@functools.cache
+def description() -> str:
+    """All that the code depends on besides its source."""
+    processor = (llvm.get_process_triple(), llvm.get_host_cpu_name(), _features())
+    return " ".join((llvmlite.__version__, *processor))
+
+
 def vector_width() -> int:
-    """The runs that one call takes."""
+    """The runs of a batch that go side by side."""
     return 8 if "+avx512f" in _features().split(",") else 4
 
 
-class Machine:
-    """The machine code of a graph's effects. LLVM compiles for one thread at a time."""
+def _target(level: int) -> llvm.TargetMachine:
+    features = _features()
+    return llvm.Target.from_triple(llvm.get_process_triple()).create_target_machine(
+        llvm.get_host_cpu_name(), features, level, jit=True
+    )
 
-    def __init__(self, effects: Sequence[Node], uses: Uses) -> None:
-        self.width = vector_width()
-        text, called = emit(effects, uses, self.width, _X86)
-        target = llvm.Target.from_triple(llvm.get_process_triple()).create_target_machine(
-            llvm.get_host_cpu_name(), _features(), opt=2, jit=True
-        )
-        module = llvm.parse_assembly(text)
-        module.verify()
+
+def object_code(text: str, is_optimized: bool) -> bytes:
+    with _using_llvm, llvm.create_context() as context:
+        target = _target(2 if is_optimized else 0)
+        with llvm.parse_assembly(text, context) as module:
+            module.triple, module.data_layout = target.triple, str(target.target_data)
+            module.verify()
+            if (
+                is_optimized
+            ):  # The graph is already simplified, so this only puts cells in registers.
+                passes = llvm.create_new_module_pass_manager()
+                passes.add_sroa_pass()
+                options = llvm.create_pipeline_tuning_options()
+                passes.run(module, llvm.create_pass_builder(target, options))
+            return target.emit_object(module)
+
+
+def load(objects: Sequence[bytes], called: Sequence[str]) -> llvm.ExecutionEngine:
+    """The engine owns the code."""
+    with _using_llvm:
         try:
             llvm.check_jit_execution()
         except OSError:
             raise UnsupportedError("cannot be compiled, since this system forbids it") from None
-        self._engine = llvm.create_mcjit_compiler(module, target)  # It owns the code.
+        target = _target(0)
+        engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), target)
         for name in called:
-            if not name.startswith("llvm.") and llvm.address_of_symbol(name) is None:
+            if llvm.address_of_symbol(name) is None:
                 raise UnsupportedError(f'needs "{name}", which the C library here lacks')
-        self._engine.finalize_object()
-        self._function = _FUNCTION(self._engine.get_function_address(NAME))
-
-    def __call__(self, inputs: np.ndarray, size: int, count: int) -> np.ndarray:
-        """The `size` words that each run stores; zeros after the first `count` runs.
-
-        The run is the last axis, here and in `inputs`.
-        """
-        runs = inputs.shape[1]
-        spare = ((0, 0), (0, -runs % self.width))
-        padded = np.ascontiguousarray(
-            np.pad(inputs, spare, "edge") if runs % self.width else inputs
-        )
-        outputs = np.zeros((size, stride := padded.shape[1]), np.uint64)
-        for first in range(0, count, self.width):
-            self._function(padded[:, first:].ctypes.data, outputs[:, first:].ctypes.data, stride)
-        return outputs[:, :runs]
+        for code in objects:
+            engine.add_object_file(llvm.ObjectFileRef.from_data(code))
+        engine.finalize_object()
+        return engine

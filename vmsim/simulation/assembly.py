@@ -7,7 +7,6 @@ import equinox as eqx
 import jax.numpy as jnp
 from jax import Array
 
-from vmsim import limits
 from vmsim.coupling.brownian import Brownian
 from vmsim.coupling.controller import AbstractController, Parts
 from vmsim.coupling.fault import Fault
@@ -18,20 +17,22 @@ from vmsim.coupling.sampler import Sampler
 from vmsim.coupling.vehicle_member import VehicleMember
 from vmsim.coupling.wiring import Signal, wire
 from vmsim.errors import InputError, Problem
-from vmsim.simulation.checks.sizes import check_recorded
 from vmsim.simulation.contacts import with_contact
 from vmsim.simulation.craft import crafts_of, model_of
 from vmsim.simulation.grid import Grid, Point
 from vmsim.simulation.integrate import History, integrate_together
-from vmsim.simulation.links import Team, exchange_period, teams_of
 from vmsim.simulation.scenario import Scenario, parts_of
+from vmsim.simulation.setup import Setup
+from vmsim.simulation.solving import Solving
 
 
 class Assembly(eqx.Module):
     whole: Group
     """Everything as if it were linked, which is how the groups exchange their signals."""
     groups: tuple[Group, ...]
-    teams: tuple[Team, ...] = eqx.field(static=True)
+    teams: tuple[Solving, ...]
+    period: Any
+    """Between two exchanges; None if there is one group."""
 
     def start(self, whole_state: Any = None) -> list[Point]:
         """Each group at time zero, before any switch; in another state if one is given."""
@@ -44,14 +45,8 @@ class Assembly(eqx.Module):
         return [Point(time, *pair, size=time) for pair in zip(states, helds, strict=True)]
 
     def integrate(self, grid: Grid, starts: Sequence[Point]) -> list[History]:
-        check_recorded([(start.state, start.held) for start in starts], len(grid.times))
-        runs = [team.run for team in self.teams]
-        if (period := exchange_period(self.teams)) is None:
-            return integrate_together(self.groups, runs, grid, starts)
-        # The integrator sizes its limits by the time between two samples, which ticks now divide.
-        sample = min(period, runs[0].interval())
-        runs = [run.replace_unchecked(sample=sample, sample_times=None) for run in runs]
-        return integrate_together(self.groups, runs, grid, starts, self.exchange)
+        exchange = None if self.period is None else self.exchange
+        return integrate_together(self.groups, self.teams, grid, starts, exchange)
 
     def exchange(
         self, time: Array, states: Sequence[Any], helds: Sequence[GroupHeld]
@@ -79,13 +74,8 @@ class Assembly(eqx.Module):
         return state, GroupHeld(held, {})
 
 
-def tick_period(scenario: Scenario) -> float | None:
-    """Between two exchanges; None if there is one group."""
-    return exchange_period(teams_of(scenario))
-
-
 def assemble(
-    scenario: Scenario,
+    setup: Setup,
     kinds: Mapping[str, type[VehicleMember]] | None = None,
     settling: bool = True,
 ) -> Assembly:
@@ -93,7 +83,8 @@ def assemble(
 
     A run that goes on from a checkpoint needs no `settling`.
     """
-    members, teams = _members(scenario, kinds or {}, settling), teams_of(scenario)
+    scenario, teams, period = setup
+    members = _members(scenario, kinds or {}, settling)
     signals = wire(members) if scenario.objects or scenario.controllers else ()
     _refuse_outside_loads(scenario, signals)
     homes = {name: index for index, team in enumerate(teams) for name in team.names}
@@ -105,20 +96,16 @@ def assemble(
     if any(getattr(part, "noisy", False) for part in scenario.objects.values()):
         counts = whole.each(lambda m, *at: m.sources(*at), jnp.zeros(()), *whole.start())
         sources = {m.name: found for m, found in zip(members, counts, strict=True) if found}
-    steps = [teams[homes[name]].run.step or 0.0 for name in sources]
     groups = []
     for index, team in enumerate(teams):
         own = tuple(member for member in members if homes[member.name] == index)
         noise = None
         if needed := sorted(pair for m in own for pair in sources.get(m.name, {}).items()):
-            assert scenario.noise is not None and team.run.step is not None
-            cell = scenario.noise.step or min(steps)
-            if team.run.step / cell > limits.REPEATS_IN_A_STEP:
-                reason = f"fits over {limits.REPEATS_IN_A_STEP:,} times in a step. Lengthen it."
-                raise InputError(Problem("noise.step", reason, cell))
-            noise = Brownian(scenario.noise.seed, tuple(dict(needed).items()), cell, team.run.step)
+            assert scenario.noise is not None
+            named = tuple(dict(needed).items())
+            noise = Brownian(scenario.noise.seed, named, team.noise_cell, team.noise_cells)
         groups.append(Group(own, tuple(s for s in signals if _touches(s, own)), noise))
-    return Assembly(*with_contact(scenario, whole, groups, teams), tuple(teams))
+    return Assembly(*with_contact(scenario, whole, groups, teams), teams, period)
 
 
 def _members(

@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 from typing import Any
 
-import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from vmsim.compiling.wrappers import compiled
 from vmsim.coupling.vehicle_member import MAIN
 from vmsim.dynamics.balance import MASS_CHANGE, Amounts, radius_of_gyration
 from vmsim.dynamics.snapshot import take_snapshot
@@ -18,8 +18,10 @@ from vmsim.simulation.bookkeeper import Bookkeeper, Entry
 from vmsim.simulation.contacts import refuse_rigid
 from vmsim.simulation.craft import crafts_of
 from vmsim.simulation.failures import Verdict, judge, raise_if_failed
+from vmsim.simulation.grid import Grid
 from vmsim.simulation.scenario import Scenario
-from vmsim.simulation.simulate import check_ready, from_the_start
+from vmsim.simulation.setup import Setup, grid_of, set_up
+from vmsim.simulation.simulate import check_ready, run_over
 from vmsim.views import View, Viewable
 
 # A rigid vehicle pushed through its center holds only rounding noise about that center. Energy
@@ -91,7 +93,8 @@ def audit(scenario: Scenario, *, vehicle: str = MAIN) -> Audit:
     if vehicle not in (names := list(crafts_of(scenario))):
         reason = f"names no vehicle. {suggest(vehicle, names, 'Vehicles here')}"
         raise InputError(Problem("vehicle", reason, vehicle))
-    entries, (mass, radius), verdict = jax.device_get(_keep_books(scenario, vehicle))
+    books = run_over(_keep_books, set_up(scenario), grid_of(scenario), vehicle)
+    entries, (mass, radius), verdict = jax.device_get(books)
     raise_if_failed(verdict)
     ledgers = [
         Ledger(*jax.tree.map(lambda a, i=i: a[i], tuple(entries), is_leaf=_is_amounts))
@@ -101,10 +104,10 @@ def audit(scenario: Scenario, *, vehicle: str = MAIN) -> Audit:
     return Audit(scenario.run.times(), *ledgers, errors=errors)
 
 
-@eqx.filter_jit
-def _keep_books(scenario: Scenario, name: str) -> tuple[Entry, tuple[Array, Array], Verdict]:
-    assembly = assemble(scenario, {name: Bookkeeper})
-    histories = from_the_start(scenario, assembly)
+@compiled
+def _keep_books(setup: Setup, grid: Grid, name: str) -> tuple[Entry, tuple[Array, Array], Verdict]:
+    assembly = assemble(setup, {name: Bookkeeper})
+    histories = assembly.integrate(grid, assembly.start())
     team = next(index for index, team in enumerate(assembly.teams) if name in team.names)
     group, history = assembly.groups[team], histories[team]
     row = [member.name for member in group.members].index(name)
@@ -113,7 +116,7 @@ def _keep_books(scenario: Scenario, name: str) -> tuple[Entry, tuple[Array, Arra
         return group.each(lambda m, *own: m.entry(*own) if m.name == name else None, *instant)[row]
 
     times = history.times.clip(max=group.stop_times(history.end.held).min(initial=jnp.inf))
-    entries = jax.vmap(entry)(times, history.state, history.held)
+    entries = jax.lax.map(lambda at: entry(*at), (times, history.state, history.held))
     keeper: Any = group.members[row]
     start = take_snapshot(keeper.model, jnp.zeros(()), *keeper.model.start())
     verdict = judge(assembly, histories, {("The audit",): entries})

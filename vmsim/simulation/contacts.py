@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import diffrax
+import jax.numpy as jnp
 
 from vmsim.contact.building import contact_member
 from vmsim.contact.group import ContactGroup
@@ -17,8 +18,9 @@ from vmsim.coupling.group import Group
 from vmsim.coupling.sampler import Sampler
 from vmsim.errors import InputError, Problem
 from vmsim.simulation.craft import crafts_of
-from vmsim.simulation.links import Team, teams_of
+from vmsim.simulation.links import teams_of
 from vmsim.simulation.semi_implicit import SemiImplicitEuler
+from vmsim.simulation.solving import Solving
 
 # As a share of the duration. The integrator places a switch with steps a tenth as long.
 _INSTANT = 1e-9
@@ -60,7 +62,7 @@ def refuse_rigid(scenario: Any, what: str) -> None:
 
 
 def with_contact(
-    scenario: Any, whole: Group, groups: Sequence[Group], teams: Sequence[Team]
+    scenario: Any, whole: Group, groups: Sequence[Group], teams: Sequence[Solving]
 ) -> tuple[Group, tuple[Group, ...]]:
     """Each group that has anything to touch gains a member for that, and so does the whole."""
     contact, added, changed = _settings(scenario), [], list(groups)
@@ -69,10 +71,9 @@ def with_contact(
         found, joints = meetings(crafts, scenario.ground, contact), limited_joints(crafts)
         if not found and not joints:
             continue
-        layout, run = lay_out(crafts, found, joints), team.run
-        step = None if run.step is None else run.longest_step()
-        is_implicit = isinstance(run.chosen_solver(), diffrax.AbstractImplicitSolver)
-        instant = min(_INSTANT * run.duration, 1e-3 * (step or run.duration))
+        layout, step = lay_out(crafts, found, joints), team.longest_step
+        is_implicit = isinstance(team.solver, diffrax.AbstractImplicitSolver)
+        instant = jnp.minimum(_INSTANT * team.duration, jnp.inf if step is None else 1e-3 * step)
         member = contact_member(
             f"{layout.vehicles[0]}.contact" if added else "contact",
             layout,

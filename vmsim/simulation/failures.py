@@ -1,5 +1,6 @@
 """What becomes of a run that fails: NaN inside a transformation, and an error outside."""
 
+import math
 import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -15,7 +16,6 @@ from vmsim.errors import SimulationError
 from vmsim.maths.tracing import constant, is_traced
 from vmsim.simulation.assembly import Assembly
 from vmsim.simulation.integrate import History
-from vmsim.simulation.links import Team, exchange_period
 from vmsim.simulation.status import Status
 
 # Step times rate. RK4 is unstable beyond 2.8, and higher orders, though stable a little longer,
@@ -37,7 +37,14 @@ class Verdict(eqx.Module):
     """The first sample time of each warning; infinite if it never applied."""
     culprit: Array
     """The index of the team that failed first."""
-    teams: tuple[Team, ...] = eqx.field(static=True)
+    steps: Array
+    """Each team's, as it was set; NaN if they are adaptive."""
+    turns: Array
+    """Each rate times the longest step that its part is given."""
+    tables: tuple[str, ...] = eqx.field(static=True)
+    """Where each team's settings come from."""
+    widths: tuple[int, int] = eqx.field(static=True)
+    """The numbers in the states at one time, and in the results at one sample."""
     parts: tuple[tuple[str, int], ...] = eqx.field(static=True)
     """The place of each rate's part, and its team."""
     results: tuple[str, ...] = eqx.field(static=True)
@@ -62,45 +69,51 @@ def judge(
     )
     culprit = jnp.where(statuses == Status.OK, jnp.inf, reached).argmin()
     tables = [
-        jnp.concatenate([leaf.reshape(len(times), -1) for leaf in jax.tree.leaves(result)], 1)
+        jnp.concatenate([_as_table(leaf) for leaf in jax.tree.leaves(result)], 1)
         for result in results.values()
     ]
     widths = [t.shape[1] // len(key) for key, t in zip(results, tables, strict=True) for _ in key]
     names = tuple(np.repeat([name for key in results for name in key], widths).tolist())
-    finite = jnp.isfinite(jnp.concatenate([jnp.zeros((len(times), 0)), *tables], 1))
+    finite = jnp.isfinite(jnp.concatenate([jnp.zeros((times.size, 0)), *tables], 1))
     first = jnp.where(finite, jnp.inf, times[:, None]).min(0)
     spoiled = jnp.where(statuses[culprit] == Status.OK, first, jnp.inf)
     status = jnp.where((spoiled < jnp.inf).any(), Status.DIVERGED, statuses[culprit])
     parts, rates = _fastest_rates(constant(assembly))
-    too_long = rates * _steps(assembly.teams, parts) > _STABILITY_LIMIT
-    status = jnp.where(too_long.any(), Status.STEP_TOO_LONG, status)
+    longest = jnp.array([assembly.teams[index].longest_step for _, index in parts])
+    turns = rates * jnp.minimum(longest, jnp.inf if assembly.period is None else assembly.period)
+    status = jnp.where((turns > _STABILITY_LIMIT).any(), Status.STEP_TOO_LONG, status)
     since = {text: jnp.where(on, times, jnp.inf).min() for text, on in (cautions or {}).items()}
-    reached = jax.lax.stop_gradient(reached[culprit])
     faults = assembly.faults([history.end for history in histories])
     for fault in faults:
         status = jnp.where(fault.applies, Status[fault.status], status)
-    teams = assembly.teams
-    return Verdict(status, reached, rates, spoiled, since, culprit, teams, parts, names, faults)
+    states = jax.tree.leaves([(history.end.state, history.end.held) for history in histories])
+    verdict = Verdict(
+        *(status, reached[culprit], rates, spoiled, since, culprit),
+        steps=jnp.array([jnp.nan if team.step is None else team.step for team in assembly.teams]),
+        turns=turns,
+        tables=tuple(team.place for team in assembly.teams),
+        widths=(sum(map(np.size, states)), len(names)),
+        parts=parts,
+        results=names,
+        faults=faults,
+    )
+    return constant(verdict)
+
+
+def _as_table(rows: Array) -> Array:
+    return rows.reshape(rows.shape[0], math.prod(rows.shape[1:]))
 
 
 def _fastest_rates(assembly: Assembly) -> tuple[tuple[tuple[str, int], ...], Array]:
     """Of the parts whose steps are fixed and explicit."""
     parts, rates = [], [jnp.zeros(0)]
     for index, (group, start) in enumerate(zip(assembly.groups, assembly.start(), strict=True)):
-        run = assembly.teams[index].run
-        if run.step is None or run.is_implicit():
+        if not assembly.teams[index].is_explicit():
             continue
         for places, own in group.each(lambda member, *_: member.fastest_rates(), *start[:3]):
             parts += [(place, index) for place in places]
             rates.append(own)
     return tuple(parts), jnp.concatenate(rates)
-
-
-def _steps(teams: Sequence[Team], parts: Sequence[tuple[str, int]]) -> np.ndarray:
-    """The longest that each part is given."""
-    longest = {index: teams[index].run.longest_step() for index in {index for _, index in parts}}
-    most = exchange_period(teams) or np.inf
-    return np.minimum([longest[index] for _, index in parts], most)
 
 
 def spoil_if_failed(results: Any, verdict: Verdict, parameters: Any) -> Any:
@@ -131,18 +144,18 @@ def explain(verdict: Verdict) -> str:
     """Why a run failed, and the remedy."""
     if message := last_message(verdict.faults):
         return message
-    status, (_, run, table) = int(verdict.status), verdict.teams[int(verdict.culprit)]
+    status, team, steps = int(verdict.status), int(verdict.culprit), np.asarray(verdict.steps)
+    table, step = verdict.tables[team], steps[team]
     after = f"after t = {float(verdict.reached):g} s"
     if status == Status.STEP_TOO_LONG:
-        rates = np.nan_to_num(verdict.rates)
-        worst = (rates * _steps(verdict.teams, verdict.parts)).argmax()
-        place, index = verdict.parts[worst]
-        _, run, table = verdict.teams[index]
+        rates, worst = np.asarray(verdict.rates), np.nan_to_num(verdict.turns).argmax()
+        place, team = verdict.parts[worst]
+        table, step = verdict.tables[team], steps[team]
         implicit = ' If its own springs are stiff, use solver = "implicit".' * (
             "effectors." in place
         )
         return (
-            f"{table}.step = {run.step:g} is too long for {place}, which moves at "
+            f"{table}.step = {step:g} is too long for {place}, which moves at "
             f"{rates[worst]:.3g} rad/s, so the run diverges. Use a step of "
             f"{_RESOLVED / rates[worst]:.2g} s or less, or leave out step and solver for adaptive "
             f"steps.{implicit}"
@@ -158,13 +171,13 @@ def explain(verdict: Verdict) -> str:
             f"or a switch that keeps repeating; otherwise loosen {table}.rtol and {table}.atol, or "
             "raise run.max_steps."
         )
-    if status == Status.STALLED or run.step is None:
+    if status == Status.STALLED or np.isnan(step):
         return (
             f"The run diverged {after}: no step is short enough to give finite, accurate values. "
             "Look for a force that grows without bound, or a pass through the center of "
             "gravity's field."
         )
     return (
-        f"The run diverged {after} with {table}.step = {run.step:g}. Use a shorter step, or leave "
+        f"The run diverged {after} with {table}.step = {step:g}. Use a shorter step, or leave "
         "out step and solver for adaptive steps."
     )

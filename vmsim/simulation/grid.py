@@ -7,6 +7,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from vmsim.maths.tracing import is_traced
+
 # As a share of the period: a tick this near another time is the same one.
 _NEAR = 1e-7
 
@@ -30,6 +32,9 @@ class Grid(NamedTuple):
     samples: Any = None
     """The indices of those that are recorded; None for all."""
 
+    def resizable(self) -> dict[str, Any]:
+        return {"times": (self.times, self.ticks), "samples": self.samples}
+
 
 def sample_grid(samples: np.ndarray, period: float | None) -> Grid:
     """The samples, and any ticks between them."""
@@ -47,8 +52,9 @@ def sample_grid(samples: np.ndarray, period: float | None) -> Grid:
 
 def step_grid(start: Any, end: Any, period: float | None, ticks: int) -> Grid:
     """From a time that may be traced to another, with room for so many ticks between them."""
+    xp = jnp if is_traced((start, end)) else np
     if period is None:
-        return Grid(jnp.array([start, end]), samples=np.array([1]))
-    coming = (jnp.floor(start / period + _NEAR) + 1 + np.arange(ticks + 1)) * period
-    times = jnp.append(start, jnp.where(coming < end - _NEAR * period, coming, end))
-    return Grid(times, jnp.append(end == 0, coming < end + _NEAR * period), np.array([ticks + 1]))
+        return Grid(xp.array([start, end]), samples=np.array([1]))
+    coming = (xp.floor(start / period + _NEAR) + 1 + np.arange(ticks + 1)) * period
+    times = xp.append(start, xp.where(coming < end - _NEAR * period, coming, end))
+    return Grid(times, xp.append(end == 0, coming < end + _NEAR * period), np.array([ticks + 1]))

@@ -4,17 +4,18 @@
 between switches, and holds error callbacks that keep a program out of the compile cache.
 """
 
+import dataclasses
 from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
 import diffrax
-import equinox as eqx
 import jax
 import jax.numpy as jnp
 from jax import Array
 from jax.flatten_util import ravel_pytree
 
+from vmsim.compiling.wrappers import traced_once
 from vmsim.dynamics.system import AbstractSystem
 from vmsim.maths.branching import when
 from vmsim.maths.vectors import select
@@ -23,7 +24,8 @@ from vmsim.simulation.grid import Point
 from vmsim.simulation.loops import Loop, repeat
 from vmsim.simulation.noise import NoiseTerm
 from vmsim.simulation.radau import SystemTerm
-from vmsim.simulation.run import Run
+from vmsim.simulation.solvers import has_one_form
+from vmsim.simulation.solving import Solving
 from vmsim.simulation.status import Status
 from vmsim.simulation.stepping import AdaptiveSteps, FixedSteps, Memory
 
@@ -31,9 +33,6 @@ from vmsim.simulation.stepping import AdaptiveSteps, FixedSteps, Memory
 # has been found.
 _SAME_TIME, _EVENT_TOLERANCE = 1e-13, 1e-10
 _LARGEST_STATE = 1e30
-# The steps allowed beyond the fixed ones, and those whose states reverse mode keeps at a time.
-_SPARE_PER_SAMPLE, _SPARE_PER_RUN = 2**15, 2**22
-_STORED_PER_RUN, _MOST_STORED = 2**13, 2**13
 
 
 class Carry(NamedTuple):
@@ -51,94 +50,98 @@ class Carry(NamedTuple):
     status: Array
 
 
-class _Inputs(NamedTuple):
-    """What stays the same from one sample to the next."""
+class Span(NamedTuple):
+    """From one sample to the next."""
 
-    system: AbstractSystem
     start: Array
     end: Array
+    early: Array
+    """Whether the late switches at the end are left for the next span."""
+
+
+class _Inputs(NamedTuple):
+    """What stays the same within a span."""
+
+    system: AbstractSystem
+    run: Solving
+    start: Array
+    end: Array
+    early: Array
     allowed: Array
     """The most steps."""
-    early: Array
-    """Whether the late switches at the end are left for the next interval."""
 
 
 class Integrator:
-    def __init__(self, run: Run, unravel: Callable[[Array], Any]) -> None:
-        self.run, self.unravel = run, unravel
-        samples, fixed = len(run.times()), run.steps_per_sample()
-        self.max_steps = run.max_steps or fixed + max(_SPARE_PER_SAMPLE, _SPARE_PER_RUN // samples)
+    """Its functions are traced once, however often a solver or a derivative calls them."""
 
-        @eqx.filter_jit  # Traced once, however often the solver calls it.
-        def derivative(t: Any, y: Any, args: Any) -> Array:
-            system, held = args
-            return _flat(system.derivative(jnp.asarray(t, float), unravel(y), held))
+    def __init__(self, run: Solving, unravel: Callable[[Array], Any]) -> None:
+        self.unravel = unravel
+
+        @traced_once
+        def rates(t: Array, y: Array, args: Any) -> Array:
+            return _flat(args[0].derivative(t, unravel(y), args[1]))
+
+        def derivative(t: Any, y: Array, args: Any) -> Array:
+            return rates(jnp.asarray(t, float), y, args)
 
         def diffusion(increments: Array, t: Any, y: Array, args: Any) -> Array:
             system, held = args
             change = system.diffusion(increments, jnp.asarray(t, float), unravel(y), held)
             return _flat(change)
 
-        def terms(drift: Any, args: Any) -> diffrax.AbstractTerm:
+        def terms(args: Any) -> diffrax.AbstractTerm:
             if (path := args[0].noise_path()) is None:
-                return SystemTerm(drift, unravel)
-            return diffrax.MultiTerm(diffrax.ODETerm(drift), NoiseTerm(diffusion, path))
+                return SystemTerm(derivative, unravel)
+            return diffrax.MultiTerm(diffrax.ODETerm(derivative), NoiseTerm(diffusion, path))
 
-        # Keeping a stage's hundreds of intermediates would double a gradient's compile time.
-        recomputed = eqx.filter_checkpoint(derivative, prevent_cse=False)
-        kind = AdaptiveSteps if run.step is None else FixedSteps
-        self.stepper = kind(run, partial(terms, derivative), reversible=False)
-        self.loop = Loop(
-            self._unfinished,
-            partial(self._step, self.stepper),
-            partial(self._step, kind(run, partial(terms, recomputed), reversible=True)),
-            stored=min(fixed + _STORED_PER_RUN // samples + 8, _MOST_STORED),
-        )
+        @traced_once
+        def plan(system: AbstractSystem, t: Array, y: Array, held: Any, tolerance: Array) -> Plan:
+            return plan_ahead(system, t, unravel(y), held, tolerance)
 
-    def begin(self, system: AbstractSystem, start: Point) -> Carry:
+        @traced_once
+        def switch(system: AbstractSystem, due: Array, t: Array, y: Array, held: Any) -> Any:
+            state, held = system.switch(due, t, unravel(y), held)
+            return _flat(state), held
+
+        self._plan, self._switch = plan, switch
+        self._stepper = partial(AdaptiveSteps if run.step is None else FixedSteps, terms=terms)
+        turn, reversible = (traced_once(partial(self._step, kind)) for kind in (False, True))
+        reversible = turn if has_one_form(run.solver) else reversible
+        self.loop = Loop(_unfinished, turn, reversible, stored=run.stored.shape[0])
+
+    def begin(self, system: AbstractSystem, run: Solving, start: Point) -> Carry:
         t, state, held, size = start
         y, yes, zero = _flat(state), jnp.array(True), jnp.zeros((), int)
-        plan = plan_ahead(system, t, state, held, self._near(t)[1])
-        memory = self.stepper.begin(y, (system, held), size)
+        plan = self._plan(system, t, y, held, _near(run, t)[1])
+        memory = self._stepper(run, reversible=False).begin(y, (system, held), size)
         return Carry(t, y, held, plan, memory, yes, jnp.full((), jnp.inf), yes, y, zero, zero)
 
-    def with_held(self, system: AbstractSystem, held: Any, c: Carry) -> Carry:
-        plan = plan_ahead(system, c.t, self.unravel(c.y), held, self._near(c.t)[1])
+    def with_held(self, system: AbstractSystem, run: Solving, held: Any, c: Carry) -> Carry:
+        plan = self._plan(system, c.t, c.y, held, _near(run, c.t)[1])
         return c._replace(held=held, plan=plan, jumped=jnp.array(True))
 
-    def advance(
-        self, system: AbstractSystem, start: Array, end: Array, early: Any, c: Carry
-    ) -> Carry:
+    def advance(self, system: AbstractSystem, run: Solving, span: Span, c: Carry) -> Carry:
         """Go on to the next sample, and through the switches that fall on it.
 
         The sample has the continuous state from before those switches, so that its derivative is
         the one for moving them later, and the held values from after them.
         """
-        spans = jnp.maximum(jnp.ceil((end - start) / self.run.interval() - 1e-6), 1).astype(int)
-        inputs = _Inputs(system, start, end, spans * self.max_steps, jnp.asarray(early))
-        c = c._replace(sampled=end == start, steps=jnp.zeros_like(c.steps))
+        spans = jnp.maximum(jnp.ceil((span.end - span.start) / run.interval - 1e-6), 1).astype(int)
+        run = dataclasses.replace(run, stored=None)
+        inputs = _Inputs(system, run, *span, allowed=spans * run.max_steps)
+        c = c._replace(sampled=span.end == span.start, steps=jnp.zeros_like(c.steps))
         c = repeat(self.loop, inputs, c)
         sound = (jnp.abs(c.y) < _LARGEST_STATE).all() & ~jnp.isnan(c.plan.time)
-        status = jnp.where(self._wants_more(inputs, c), Status.TOO_MANY_STEPS, Status.OK)
+        status = jnp.where(_wants_more(inputs, c), Status.TOO_MANY_STEPS, Status.OK)
         status = jnp.where(sound, status, Status.DIVERGED)
         return c._replace(status=jnp.where(c.status == Status.OK, status, c.status))
 
-    def _wants_more(self, inputs: _Inputs, c: Carry) -> Array:
-        is_due = c.plan.time <= inputs.end + self._near(inputs.end)[0]
-        return ~c.sampled | (is_due & ~(inputs.early & c.plan.late))
-
-    def _near(self, time: Array) -> tuple[Array, Array]:
-        scale = jnp.maximum(jax.lax.stop_gradient(time), self.run.duration)
-        return _SAME_TIME * scale, _EVENT_TOLERANCE * scale
-
-    def _unfinished(self, inputs: _Inputs, c: Carry) -> Array:
-        return self._wants_more(inputs, c) & (c.status == Status.OK) & (c.steps < inputs.allowed)
-
-    def _step(self, stepper: FixedSteps, inputs: _Inputs, c: Carry) -> tuple[Carry, Array]:
+    def _step(self, reversible: bool, inputs: _Inputs, c: Carry) -> tuple[Carry, Array]:
         """One attempt at a step, and whether it was kept."""
-        system, active = inputs.system, self._unfinished(inputs, c)
-        same, tolerance = self._near(inputs.end)
-        t1, at_plan, at_sample = self._choose_end(c, inputs.start, inputs.end)
+        system, active = inputs.system, _unfinished(inputs, c)
+        stepper = self._stepper(inputs.run, reversible=reversible)
+        same, tolerance = _near(inputs.run, inputs.end)
+        t1, at_plan, at_sample = _choose_end(stepper, c, inputs.start, inputs.end)
         t1 = jnp.where(active, t1, c.t)
 
         def hooked(hook: Any, t: Array, y: Array, held: Any) -> tuple[Array, Any]:
@@ -161,18 +164,14 @@ class Integrator:
         t, y, solver = select(keep, (t1, y1, memory.solver), (c.t, c.y, c.memory.solver))
         held = select(keep, held, c.held) if system.has_hooks() else held
 
-        def switch(pair: tuple[Array, Any]) -> tuple[Array, Any]:
-            state, held = system.switch(due, t, self.unravel(pair[0]), pair[1])
-            return _flat(state), held
-
         due = c.plan.due & keep & at_plan
-        y_after, held = when(due.any(), switch, (y, held))
+        y_after, held = when(due.any(), lambda at: self._switch(system, due, t, *at), (y, held))
         stalled = active & (False if memory.size is None else ~accurate & (memory.size < same))
         after = Carry(
             t=t,
             y=y_after,
             held=held,
-            plan=plan_ahead(system, t, self.unravel(y_after), held, tolerance),
+            plan=self._plan(system, t, y_after, held, tolerance),
             memory=select(active, memory._replace(solver=solver), c.memory),
             jumped=due.any() | (c.jumped & ~keep),
             limit=jnp.where(overshot, t0_ + share * (t1_ - t0_), jnp.inf),
@@ -183,17 +182,34 @@ class Integrator:
         )
         return after, keep
 
-    def _choose_end(self, c: Carry, start: Array, end: Array) -> tuple[Array, Array, Array]:
-        """The step's end, and whether that is the planned time or the sample."""
-        # A switch on the last sample goes first: only moving it earlier changes anything. A late
-        # one is among many, which must all move the same way.
-        same = self._near(end)[0]
-        margin = jnp.where((end == self.run.duration) & ~c.plan.late, same, -same)
-        plan_first = c.sampled | (c.plan.time < end + margin)
-        stop = jnp.where(plan_first, c.plan.time, end)
-        free = jnp.minimum(self.stepper.propose(c.t, start, end, c.memory), c.limit)
-        arrives = stop <= free + same
-        return jnp.where(arrives, stop, free), arrives & plan_first, arrives & ~plan_first
+
+def _choose_end(
+    stepper: FixedSteps, c: Carry, start: Array, end: Array
+) -> tuple[Array, Array, Array]:
+    """The step's end, and whether that is the planned time or the sample."""
+    # A switch on the last sample goes first: only moving it earlier changes anything. A late
+    # one is among many, which must all move the same way.
+    same = _near(stepper.run, end)[0]
+    margin = jnp.where((end == stepper.run.duration) & ~c.plan.late, same, -same)
+    plan_first = c.sampled | (c.plan.time < end + margin)
+    stop = jnp.where(plan_first, c.plan.time, end)
+    free = jnp.minimum(stepper.propose(c.t, start, end, c.memory), c.limit)
+    arrives = stop <= free + same
+    return jnp.where(arrives, stop, free), arrives & plan_first, arrives & ~plan_first
+
+
+def _wants_more(inputs: _Inputs, c: Carry) -> Array:
+    is_due = c.plan.time <= inputs.end + _near(inputs.run, inputs.end)[0]
+    return ~c.sampled | (is_due & ~(inputs.early & c.plan.late))
+
+
+def _unfinished(inputs: _Inputs, c: Carry) -> Array:
+    return _wants_more(inputs, c) & (c.status == Status.OK) & (c.steps < inputs.allowed)
+
+
+def _near(run: Solving, time: Array) -> tuple[Array, Array]:
+    scale = jnp.maximum(jax.lax.stop_gradient(time), run.duration)
+    return _SAME_TIME * scale, _EVENT_TOLERANCE * scale
 
 
 def _flat(state: Any) -> Array:

@@ -26,7 +26,7 @@ class Loop(NamedTuple):
     """
     reversible_turn: Callable[[Any, Any], tuple[Any, Array]]
     """The same turn, in a form that reverse mode can go through."""
-    stored: int
+    stored: Any
     """How many turns reverse mode keeps at a time. A longer loop is run again for each block."""
 
 
@@ -110,7 +110,7 @@ def _run_backward(
 
     def block(state: tuple[Array, Any]) -> tuple[Array, Any]:
         end, cotangents = state
-        ring = jax.tree.map(lambda row: jnp.zeros((loop.stored, *row.shape), row.dtype), first)
+        ring = jax.tree.map(lambda row: jax.lax.empty((loop.stored, *row.shape), row.dtype), first)
         _, ring = jax.lax.fori_loop(0, end, record, (first, ring))
 
         def back(done: Array, cotangents: Any) -> Any:

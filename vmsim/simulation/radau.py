@@ -48,7 +48,7 @@ class SystemTerm(diffrax.ODETerm):
 class Radau5(AbstractOneStep, diffrax.AbstractAdaptiveSolver):
     """It takes a fixed number of Newton iterations, which both modes can differentiate."""
 
-    rtol: float = 1.0
+    rtol: Any = 1.0
     iterations: int = 5
     """Each gains an order in the forces that the system's linear solve leaves out."""
 
@@ -88,7 +88,7 @@ class Radau5(AbstractOneStep, diffrax.AbstractAdaptiveSolver):
         embedded = _WEIGHTS[0].real * (length * slope + (_ERROR[:, None] * stages).sum(0))
         embedded = solve(nothing + embedded)[0].real
         # The estimate is of order 3, so it overstates the error more, the tighter the tolerance.
-        error = min(10 * self.rtol ** (1 / 3), 1.0) * (jnp.abs(embedded) + jnp.abs(last))
+        error = jnp.minimum(10 * self.rtol ** (1 / 3), 1.0) * (jnp.abs(embedded) + jnp.abs(last))
 
         def tempered(change: Array) -> Any:
             return system.temper(span, terms.unravel(change))

@@ -4,24 +4,25 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from vmsim.compiling.wrappers import compiled
 from vmsim.coupling.controller import AbstractController
 from vmsim.coupling.fault import Fault, last_message
 from vmsim.effectors.sensors import AbstractSensor
 from vmsim.errors import InputError, Problem, SimulationError, require_result
 from vmsim.maths.tracing import is_traced
 from vmsim.parameters.specs import Number, Setting, read_argument
-from vmsim.simulation.assembly import assemble, tick_period
+from vmsim.simulation.assembly import assemble
 from vmsim.simulation.checkpoint import SOLVERS, Checkpoint, from_states, to_states
 from vmsim.simulation.failures import Verdict, raise_if_failed, spoil_if_failed
 from vmsim.simulation.grid import Grid, sample_grid, step_grid
 from vmsim.simulation.scenario import Scenario, parts_of
-from vmsim.simulation.simulate import as_trajectory, check_ready, record
+from vmsim.simulation.setup import Setup, set_up
+from vmsim.simulation.simulate import as_trajectory, check_ready, record, run_over
 from vmsim.simulation.trajectory import Trajectory
 
 States = Mapping[str, Array]
@@ -30,7 +31,7 @@ States = Mapping[str, Array]
 def start(scenario: Scenario) -> Checkpoint:
     """A run at time zero, after the switches and ticks that fall there."""
     check_ready(scenario)
-    states, faults = _first_states(scenario)
+    states, faults = _first_states(set_up(scenario))
     if not is_traced(faults) and (message := last_message(faults)):
         raise SimulationError(message)
     return _step(scenario, np.float64(0), states, np.float64(0))
@@ -64,8 +65,9 @@ def resume(
         raise InputError(Problem("run.duration" if until is None else "until", reason, last))
     samples, near = run.times(), 1e-12 * run.duration
     samples = np.r_[first, samples[(samples > first + near) & (samples < last - near)], last]
-    grid = sample_grid(samples, tick_period(scenario))
-    trajectory, states, outputs, verdict = _resume(scenario, checkpoint.states, grid)
+    setup = set_up(scenario)
+    grid = sample_grid(samples, setup.period)
+    trajectory, states, outputs, verdict = run_over(_resume, setup, grid, checkpoint.states)
     raise_if_failed(verdict)
     return trajectory, Checkpoint(np.float64(last), states, outputs)
 
@@ -93,14 +95,15 @@ def _periods(scenario: Scenario) -> dict[str, Any]:
 
 
 def _step(scenario: Scenario, time: Any, states: States, duration: Any) -> Checkpoint:
-    ticks = 0
-    if (period := tick_period(scenario)) is not None:
+    ticks, setup = 0, set_up(scenario)
+    if (period := setup.period) is not None:
         if is_traced(duration):
             reason = "is traced, but it fixes the number of exchanges. Give a plain number."
             raise InputError(Problem("duration", reason))
-        ticks = 2 ** math.ceil(math.log2(max(duration / period, 1)))  # Few sizes, few programs.
+        ticks = 2 ** math.ceil(math.log2(max(duration / period, 1)))  # Few sizes, for XLA.
     end = _later(time, duration)
-    states, outputs, verdict = _advance(scenario, states, np.float64(0) + time, end, ticks)
+    grid = step_grid(np.float64(0) + time, end, period, ticks)
+    states, outputs, verdict = run_over(_advance, setup, grid, states)
     raise_if_failed(verdict)
     return Checkpoint(end, states, outputs)
 
@@ -115,10 +118,10 @@ def _later(time: Any, duration: Any) -> Any:
     return end + (jax.lax.stop_gradient(miss) if is_traced(miss) else miss)
 
 
-@eqx.filter_jit
-def _first_states(scenario: Scenario) -> tuple[States, tuple[Fault, ...]]:
+@compiled
+def _first_states(setup: Setup) -> tuple[States, tuple[Fault, ...]]:
     """With a fault they are NaN, since later steps seek no equilibrium and would miss its lack."""
-    assembly = assemble(scenario)
+    assembly = assemble(setup)
     faults = assembly.faults(starts := assembly.start())
     refused = jnp.array([False, *(fault.applies for fault in faults)]).any()
     starts = [
@@ -128,18 +131,16 @@ def _first_states(scenario: Scenario) -> tuple[States, tuple[Fault, ...]]:
     return to_states(assembly, starts), faults
 
 
-@eqx.filter_jit
-def _advance(
-    scenario: Scenario, states: States, time: Array, end: Array, ticks: int
-) -> tuple[States, Trajectory, Verdict]:
-    return _resume(scenario, states, step_grid(time, end, tick_period(scenario), ticks))[1:]
+@compiled
+def _advance(setup: Setup, grid: Grid, states: States) -> tuple[States, Trajectory, Verdict]:
+    return _resume(setup, grid, states)[1:]
 
 
-@eqx.filter_jit
+@compiled
 def _resume(
-    scenario: Scenario, states: States, grid: Grid
+    setup: Setup, grid: Grid, states: States
 ) -> tuple[Trajectory, States, Trajectory, Verdict]:
-    assembly = assemble(scenario, settling=False)
+    scenario, assembly = setup.scenario, assemble(setup, settling=False)
     histories = assembly.integrate(grid, from_states(assembly, grid.times[0], states))
     results, verdict = record(scenario, assembly, histories)
     states = to_states(assembly, [history.end for history in histories])

@@ -39,7 +39,7 @@ class _Times(Setting):
 
 
 class Run(AbstractComponent):
-    """The settings of a run. They are structure, so changing one recompiles."""
+    """The settings of a run. They have no derivatives, and cannot be swept."""
 
     duration: float = fields.setting("s", "The run starts at time zero")
     sample: float | None = fields.setting(
@@ -115,9 +115,6 @@ class Run(AbstractComponent):
     def chosen_solver(self) -> diffrax.AbstractSolver:
         solver = self.solver_or_default()
         return SOLVERS[solver]() if isinstance(solver, str) else solver
-
-    def is_implicit(self) -> bool:
-        return isinstance(self.chosen_solver(), diffrax.AbstractImplicitSolver | Radau5)
 
     def tolerances(self) -> tuple[float, float]:
         """The relative and the absolute one."""

@@ -3,11 +3,11 @@
 from typing import Any
 
 import diffrax
-import equinox as eqx
 import jax.numpy as jnp
 from jax import Array
 from jax.flatten_util import ravel_pytree
 
+from vmsim.compiling.wrappers import traced_once
 from vmsim.contact.group import ContactGroup
 from vmsim.contact.rigid import rigid_step
 from vmsim.coupling.group import Group, GroupHeld, States
@@ -29,7 +29,7 @@ class SemiImplicitEuler(AbstractOneStep):
         return y1, None, {"y0": y0, "y1": y1}, None, diffrax.RESULTS.successful
 
 
-@eqx.filter_jit  # Traced once for both modes of differentiation.
+@traced_once
 def _step(group: Group, held: GroupHeld, time: Array, length: Array, state: States) -> Array:
     if isinstance(group, ContactGroup) and group.is_rigid():
         after = rigid_step(group, time, length, state, held)

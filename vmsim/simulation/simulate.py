@@ -2,28 +2,33 @@
 
 from collections import OrderedDict
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from functools import partial
+from typing import Any, NamedTuple, TypeVar
 
 import equinox as eqx
 import jax
 import jax.numpy as jnp
 from jax import Array
 
+from vmsim.compiling.wrappers import compiled, traced_once
 from vmsim.coupling.group import Group
 from vmsim.dynamics.outputs import Stacked, unstack
 from vmsim.dynamics.records import Output
 from vmsim.errors import InputError, Problem
 from vmsim.maths.tracing import is_traced
 from vmsim.runtime import require_64_bits
-from vmsim.simulation.assembly import Assembly, assemble, tick_period
+from vmsim.simulation.assembly import Assembly, assemble
 from vmsim.simulation.checks.sizes import check_recorded
 from vmsim.simulation.failures import Verdict, judge, raise_if_failed, spoil_if_failed
-from vmsim.simulation.grid import sample_grid
-from vmsim.simulation.integrate import OVER_TIME, History
+from vmsim.simulation.grid import Grid
+from vmsim.simulation.integrate import History
 from vmsim.simulation.scenario import Scenario, parts_of
+from vmsim.simulation.setup import Setup, grid_of, set_up
 from vmsim.simulation.trajectory import Trajectory
 
-_FEW_PARTS = 20
+T = TypeVar("T")
+
+_FEW_PARTS = 48
 
 
 class Record(NamedTuple):
@@ -42,8 +47,7 @@ def simulate(scenario: Scenario) -> Trajectory:
     and their derivatives are NaN, and `Trajectory.status` says why.
     """
     check_ready(scenario)
-    few = len(parts_of(scenario)) <= _FEW_PARTS
-    trajectory, verdict = (_run_whole if few else _run_and_take_apart)(scenario)
+    trajectory, verdict = run_with_verdict(scenario)
     raise_if_failed(verdict)
     return trajectory
 
@@ -63,37 +67,51 @@ def shapes_of(scenario: Scenario) -> Trajectory:
 
 
 def run_with_verdict(scenario: Scenario) -> tuple[Trajectory, Verdict]:
-    results, verdict = _run(scenario)
-    return as_trajectory(scenario, results, verdict), verdict
+    results, verdict = run_unfinished(scenario)
+    if isinstance(results, Record) and not is_traced(results):
+        return jax.device_put(finished(scenario, *jax.device_get((results, verdict)))), verdict
+    return finished(scenario, results, verdict), verdict
 
 
-_run_whole = eqx.filter_jit(run_with_verdict)
+def run_unfinished(scenario: Scenario) -> tuple[Trajectory | Record, Verdict]:
+    """Each output of each effector takes code of its own, so many are left in their stacks."""
+    program = _run_whole if len(parts_of(scenario)) <= _FEW_PARTS else _run
+    return run_over(program, set_up(scenario), grid_of(scenario))
 
 
-def _run_and_take_apart(scenario: Scenario) -> tuple[Trajectory, Verdict]:
-    """Each output of each effector takes a kernel to compile, which NumPy saves for 2 ms a run."""
-    results, verdict = _run(scenario)
-    if is_traced(results):
-        return as_trajectory(scenario, results, verdict), verdict
-    return jax.device_put(as_trajectory(scenario, *jax.device_get((results, verdict)))), verdict
+def finished(scenario: Scenario, results: Trajectory | Record, verdict: Verdict) -> Trajectory:
+    return as_trajectory(scenario, results, verdict) if isinstance(results, Record) else results
+
+
+def run_over(program: compiled[..., T], setup: Setup, grid: Grid, *more: Any) -> T:
+    """A program whose last result is a verdict, unless it would record too much."""
+    if jax.config.jax_disable_jit:  # pyright: ignore[reportAttributeAccessIssue]
+        return program(setup, grid, *more)
+    bound: Any = program.bind(setup, grid, *more)
+    states, results = bound.shapes()[-1].widths
+    samples = grid.times if grid.samples is None else grid.samples
+    check_recorded(max(states * len(grid.times), results * len(samples)))
+    return bound()
 
 
 def as_trajectory(scenario: Scenario, results: Record, verdict: Verdict) -> Trajectory:
     others = (*scenario.objects, *scenario.controllers)
     owners = (*scenario.effectors, *others)
-    outputs = {"time": Output(results.times, "s"), **unstack(owners, results.outputs, 1)}
+    outputs = {"time": Output(results.times, "s")}
+    outputs |= unstack(owners, results.outputs, results.times.ndim)
     return Trajectory(outputs, results.events, verdict.status, results.steps, others)
 
 
-@eqx.filter_jit
-def _run(scenario: Scenario) -> tuple[Record, Verdict]:
-    assembly = assemble(scenario)
-    return record(scenario, assembly, from_the_start(scenario, assembly))
+@compiled
+def _run(setup: Setup, grid: Grid) -> tuple[Record, Verdict]:
+    assembly = assemble(setup)
+    return record(setup.scenario, assembly, assembly.integrate(grid, assembly.start()))
 
 
-def from_the_start(scenario: Scenario, assembly: Assembly) -> list[History]:
-    grid = sample_grid(scenario.run.times(), tick_period(scenario))
-    return assembly.integrate(grid, assembly.start())
+@compiled
+def _run_whole(setup: Setup, grid: Grid) -> tuple[Trajectory, Verdict]:
+    results, verdict = _run(setup, grid)
+    return as_trajectory(setup.scenario, results, verdict), verdict
 
 
 def record(
@@ -108,7 +126,6 @@ def record(
         outputs, warned = outputs | observed, warned | cautions
         for member, held in zip(group.members, history.end.held.members, strict=True):
             events |= member.events(held)
-    check_recorded(outputs)
     verdict = judge(assembly, histories, outputs, warned)
     outputs, events = spoil_if_failed((outputs, events), verdict, scenario)
     return Record(times, outputs, events, sum(h.steps for h in histories)), verdict
@@ -117,9 +134,9 @@ def record(
 def _observe(group: Group, samples: tuple[Any, ...]) -> tuple[Stacked, dict[str, Array]]:
     """The outputs and the warnings. A loop compiles sooner than `vmap`, and takes less memory."""
 
-    def at(sample: tuple[Any, ...]) -> tuple[Stacked, dict[str, Array]]:
+    @traced_once
+    def at(group: Group, sample: tuple[Any, ...]) -> tuple[Stacked, dict[str, Array]]:
         found = group.each(lambda member, *own: member.cautions(*own), *sample)
         return group.outputs(*sample), {text: on for own in found for text, on in own.items()}
 
-    with jax.named_scope(OVER_TIME):
-        return jax.lax.map(jax.checkpoint(at, prevent_cse=False), samples)  # pyright: ignore[reportPrivateImportUsage]
+    return jax.lax.map(partial(at, group), samples)

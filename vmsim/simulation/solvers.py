@@ -97,7 +97,12 @@ SOLVERS: dict[str, Callable[[], diffrax.AbstractSolver]] = {
 }
 
 
-def prepared(solver: Any, reversible: bool, rtol: float, atol: float) -> diffrax.AbstractSolver:
+def has_one_form(solver: Any) -> bool:
+    """Whether `prepared` gives the same for either use."""
+    return not isinstance(solver, diffrax.AbstractWrappedSolver | diffrax.AbstractRungeKutta)
+
+
+def prepared(solver: Any, reversible: bool, rtol: Any, atol: Any) -> diffrax.AbstractSolver:
     """The solver with what `diffeqsolve` would fill in, and a stage loop that suits the use."""
     if isinstance(solver, Radau5):
         return dataclasses.replace(solver, rtol=rtol)

@@ -4,11 +4,11 @@ from collections import OrderedDict
 from collections.abc import Sequence
 from typing import Any
 
-import equinox as eqx
 import jax
 import jax.numpy as jnp
 from jax import Array
 
+from vmsim.compiling.wrappers import compiled
 from vmsim.dynamics.kinematics import plus
 from vmsim.dynamics.model import Model, VehicleState
 from vmsim.dynamics.snapshot import take_snapshot
@@ -20,6 +20,7 @@ from vmsim.simulation.failures import Verdict, raise_if_failed
 from vmsim.simulation.integrate import History
 from vmsim.simulation.restart import require_checkpoint
 from vmsim.simulation.scenario import Scenario, require_vehicle
+from vmsim.simulation.setup import Setup, set_up
 from vmsim.simulation.simulate import as_trajectory, check_ready, record
 from vmsim.simulation.trajectory import Trajectory
 
@@ -38,14 +39,14 @@ def equilibrium(scenario: Scenario, effectors: str | Sequence[str] | None = None
     if not effectors:
         reason = "has nothing that could settle. Add a joint, a slosh mass or a flexible body."
         raise InputError(Problem("The vehicle", reason))
-    outputs, verdict = at_the_start(scenario.set({"initial.settled": effectors}))
+    outputs, verdict = at_the_start(set_up(scenario.set({"initial.settled": effectors})))
     raise_if_failed(verdict)
     return outputs
 
 
-@eqx.filter_jit
-def at_the_start(scenario: Scenario) -> tuple[Trajectory, Verdict]:
-    assembly, zero = assemble(scenario), jnp.zeros((), int)
+@compiled
+def at_the_start(setup: Setup) -> tuple[Trajectory, Verdict]:
+    scenario, assembly, zero = setup.scenario, assemble(setup), jnp.zeros((), int)
     histories = []
     for start in assembly.start():
         time, state, held = jax.tree.map(lambda value: jnp.asarray(value)[None], start[:3])
@@ -72,7 +73,7 @@ def mass_jacobian(
         require_checkpoint(checkpoint)
     if body == "ground":
         return {}
-    blocks = _blocks(scenario, body, checkpoint)
+    blocks = _blocks(set_up(scenario), body, checkpoint)
     chain = list(scenario.effectors) if body is None else []
     while body is not None and body in scenario.effectors:
         chain, body = [body, *chain], scenario.effectors[body].parent
@@ -81,11 +82,9 @@ def mass_jacobian(
     return OrderedDict((name, blocks[name]) for name in names if blocks[name].size)
 
 
-@eqx.filter_jit
-def _blocks(
-    scenario: Scenario, body: str | None, checkpoint: Checkpoint | None
-) -> dict[str, Array]:
-    assembly = assemble(scenario, settling=checkpoint is None)
+@compiled
+def _blocks(setup: Setup, body: str | None, checkpoint: Checkpoint | None) -> dict[str, Array]:
+    assembly = assemble(setup, settling=checkpoint is None)
     starts = assembly.start()
     if checkpoint is not None:
         starts = from_states(assembly, jnp.asarray(checkpoint.time), checkpoint.states)

@@ -8,8 +8,8 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from vmsim.simulation.run import Run
 from vmsim.simulation.solvers import prepared
+from vmsim.simulation.solving import Solving
 
 # The first adaptive step, as a share of the time between samples. It grows tenfold per step.
 _FIRST_STEP = 1e-4
@@ -36,17 +36,15 @@ class Attempt(NamedTuple):
 class FixedSteps:
     """Equal steps between two samples. A switch splits a step and leaves the others in place."""
 
-    def __init__(self, run: Run, terms: Terms, reversible: bool) -> None:
+    def __init__(self, run: Solving, terms: Terms, reversible: bool) -> None:
         self.run, self.terms = run, terms
-        self.rtol, self.atol = run.tolerances()
-        self.solver = prepared(run.chosen_solver(), reversible, self.rtol, self.atol)
+        self.solver = prepared(run.solver, reversible, run.rtol, run.atol)
 
     def begin(self, y: Array, args: Any, size: Array) -> Memory:
         return Memory(self._solver_state(y, args), None, None)
 
     def propose(self, t: Array, start: Array, end: Array, memory: Memory) -> Array:
         """Where the next step would end if nothing cut it short."""
-        assert self.run.step is not None
         count = jnp.maximum(jnp.ceil((end - start) / self.run.step * (1 - 1e-9)), 1)
         size = jnp.where(end > start, (end - start) / count, self.run.step)
         return start + (jnp.floor((t - start) / size + 1e-6) + 1) * size
@@ -58,10 +56,8 @@ class FixedSteps:
         return Attempt(y1, jnp.array(True), Memory(state, None, None))
 
     def _solver_state(self, y: Array, args: Any) -> Any:
-        state = self.solver.init(
-            self.terms(args), 0.0, self.run.step or self.run.interval(), y, args
-        )
-        return jax.tree.map(jnp.asarray, state)
+        first = self.run.interval if self.run.step is None else self.run.step
+        return jax.tree.map(jnp.asarray, self.solver.init(self.terms(args), 0.0, first, y, args))
 
     def _step(
         self, t0: Array, t1: Array, y: Array, args: Any, memory: Memory, jumped: Array
@@ -76,12 +72,12 @@ class FixedSteps:
 class AdaptiveSteps(FixedSteps):
     """Steps sized by diffrax's controller. Their sizes are constants to a derivative."""
 
-    def __init__(self, run: Run, terms: Terms, reversible: bool) -> None:
+    def __init__(self, run: Solving, terms: Terms, reversible: bool) -> None:
         super().__init__(run, terms, reversible)
-        self.controller = diffrax.PIDController(rtol=self.rtol, atol=self.atol)
+        self.controller = diffrax.PIDController(rtol=run.rtol, atol=run.atol)
 
     def begin(self, y: Array, args: Any, size: Array) -> Memory:
-        size = jax.lax.stop_gradient(jnp.where(size > 0, size, _FIRST_STEP * self.run.interval()))
+        size = jax.lax.stop_gradient(jnp.where(size > 0, size, _FIRST_STEP * self.run.interval))
         _, state = self.controller.init(
             self.terms(args),
             0.0,
@@ -110,7 +106,7 @@ class AdaptiveSteps(FixedSteps):
         )
         # A step that a sample or a switch cut short says nothing against the size proposed.
         size = jnp.where(accurate, jnp.maximum(end - start, known.size), end - start)
-        size = jnp.minimum(size, self.run.interval())
+        size = jnp.minimum(size, self.run.interval)
         return Attempt(y1, jnp.asarray(accurate), Memory(state, controller, size))
 
     def _order(self, args: Any) -> Any:

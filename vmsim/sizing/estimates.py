@@ -3,11 +3,11 @@
 from collections import OrderedDict
 from typing import Any, NamedTuple
 
-import equinox as eqx
 import jax
 import jax.numpy as jnp
 from jax import Array
 
+from vmsim.compiling.wrappers import compiled
 from vmsim.dynamics.motion import evaluate
 from vmsim.dynamics.outputs import observe
 from vmsim.effectors.thruster import Thruster
@@ -52,7 +52,7 @@ def _all_lit(scenario: Scenario) -> Scenario:
     return scenario.set(changes | peaks)
 
 
-@eqx.filter_jit
+@compiled
 def _start(scenario: Scenario) -> _Start:
     model, time = build_model(scenario), jnp.zeros(())
     state, held = model.start()

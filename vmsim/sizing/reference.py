@@ -8,6 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from vmsim.compiling.wrappers import compiled
 from vmsim.dynamics.effector import AbstractEffector
 from vmsim.dynamics.hub import Hub, Initial
 from vmsim.dynamics.model import Model
@@ -113,7 +114,8 @@ class BurnSizing(AbstractComponent):
         effectors = self._effectors()
         angles = (self.inclination, self.ascending_node, 0.0, self.argument_of_latitude)
         orbit = Elements(self.orbit_radius, 0.0, *angles)
-        start = _along_the_orbit(hub, effectors, orbit, self.mu, float(not self.deep_space))
+        numbers = jax.tree.map(np.float64, (orbit, self.mu, not self.deep_space))
+        start = _along_the_orbit(hub, effectors, *numbers)
         step = self.step or self._resolving_step()
         sample = self.sample or _STEPS_PER_SAMPLE * step
         return Scenario(
@@ -191,9 +193,9 @@ def reference_burn(**sizing: Any) -> Scenario:
     return BurnSizing(**sizing).scenario()
 
 
-@jax.jit
+@compiled
 def _along_the_orbit(
-    hub: Hub, effectors: dict[str, AbstractEffector], orbit: Elements, mu: Any, in_orbit: float
+    hub: Hub, effectors: dict[str, AbstractEffector], orbit: Elements, mu: Any, in_orbit: Any
 ) -> dict[str, Any]:
     """The hub's state that puts the center of mass on the orbit, or at rest at the origin.
 

@@ -2,14 +2,12 @@
 
 import functools
 import itertools
-import math
 import operator
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
-import psutil
 
 from vmsim.errors import InputError, Problem
 from vmsim.runtime import require_64_bits
@@ -18,18 +16,10 @@ from vmsim.simulation.scenario import Scenario
 from vmsim.simulation.simulate import shapes_of, simulate
 from vmsim.simulation.status import Status
 from vmsim.simulation.trajectory import Trajectory
-from vmsim.studies.backends import Backend, Inputs
+from vmsim.studies.backends import Inputs, Runner, count_runs
 from vmsim.studies.selection import Kept, Named, describe, keep, needs_plain_numbers
 
-# Runs side by side. A processor gains nothing beyond 32, and a GPU needs thousands.
-_CPU_LANES, _GPU_LANES = 32, 8192
-# Computing the outputs takes about this many times their own size.
-_WORKING_COPIES = 8
-_CPU_BUDGET = 2**29
-
-
-def count_runs(inputs: Inputs) -> int:
-    return len(next(iter(inputs.values())))
+_TRIED = 32  # The runs on which a plain output function may fail before it is refused.
 
 
 class Chunk(NamedTuple):
@@ -52,9 +42,6 @@ class Job:
     ) -> None:
         self.scenario, self.function = jax.device_get(scenario), function
         shapes = shapes_of(scenario)
-        self.lanes = _lanes(
-            sum(8 * leaf.size for leaf in jax.tree.leaves(shapes)), count_runs(inputs)
-        )
         self.program: Any = None
         """The output function's jaxpr; None if it needs plain numbers and is called run by run."""
         try:
@@ -65,12 +52,13 @@ class Job:
             kept = self._first_kept(inputs)
         self.traceable = self.program is not None
         self.layout: dict[str, Kept] = describe(kept, len(scenario.run.times()))
-        self.backend = Backend(self.scenario, inputs, self.lanes, backend)
+        run_bytes = sum(8 * leaf.size for leaf in jax.tree.leaves(shapes))
+        self.runner = Runner(self.scenario, inputs, run_bytes, backend)
 
     def _first_kept(self, inputs: Inputs) -> Any:
         """What a plain function makes of the first run that it can be called on."""
         errors = []
-        for row in itertools.islice(zip(*inputs.values(), strict=True), self.lanes):
+        for row in itertools.islice(zip(*inputs.values(), strict=True), _TRIED):
             try:
                 trajectory = simulate(self.scenario.set(dict(zip(inputs, row, strict=True))))
                 return self._keep(jax.device_get(trajectory))
@@ -83,18 +71,15 @@ class Job:
 
     def run(self, inputs: Inputs) -> Chunk:
         require_64_bits()
-        count = count_runs(inputs)
-        parts = [
-            self._run_lanes({path: rows[i : i + self.lanes] for path, rows in inputs.items()})
-            for i in range(0, count, self.lanes)
-        ]
+        parts, done = [], 0
+        while done < count_runs(inputs):
+            parts.append(self._run_batch({path: rows[done:] for path, rows in inputs.items()}))
+            done += len(parts[-1].status)
         return jax.tree.map(lambda *arrays: np.concatenate(arrays), *parts)
 
-    def _run_lanes(self, inputs: Inputs) -> Chunk:
-        count = count_runs(inputs)
-        # A short batch repeats its last run, so that every batch is the same program.
-        rows = np.minimum(np.arange(self.lanes), count - 1)
-        trajectories, verdicts = self.backend({p: v[rows] for p, v in inputs.items()}, count)
+    def _run_batch(self, inputs: Inputs) -> Chunk:
+        trajectories, verdicts = self.runner(inputs)
+        count = min(count_runs(inputs), len(verdicts.status))
         verdicts = jax.tree.map(lambda leaf: np.asarray(leaf)[:count], verdicts)
         finished = verdicts.status == Status.OK
         values = {name: np.full((count, *k.shape), np.nan) for name, k in self.layout.items()}
@@ -105,7 +90,7 @@ class Job:
             for name, output in self._keep_all(trajectories).items():
                 values[name][finished] = np.asarray(output.value)[:count][finished]
         else:
-            for lane, error in self._keep_each(jax.device_get(trajectories), finished, values):
+            for lane, error in self._keep_each(trajectories, finished, values):
                 status[lane] = Status.OUTPUT_FAILED
                 reasons[lane] = f"The output function raised {type(error).__name__}: {error}"
         return Chunk(values, status, np.array(reasons))
@@ -135,13 +120,3 @@ class Job:
                 raise InputError(Problem("outputs", reason))
             for name, output in kept.items():
                 values[name][lane] = output.value
-
-
-def _lanes(bytes_per_run: int, runs: int) -> int:
-    """A power of two that fits in memory."""
-    most, budget = _CPU_LANES, min(_CPU_BUDGET, psutil.virtual_memory().total // 16)
-    if jax.default_backend() != "cpu":
-        most = min(_GPU_LANES, 2 ** math.ceil(math.log2(runs)))
-        budget = (jax.devices()[0].memory_stats() or {}).get("bytes_limit", 2**32) // 2
-    fitting = max(1, budget // (_WORKING_COPIES * bytes_per_run))
-    return min(most, 2 ** int(math.log2(fitting)))

@@ -8,12 +8,13 @@ import jax.numpy as jnp
 import numpy as np
 
 from vmsim import limits
+from vmsim.compiling.wrappers import compiled
 from vmsim.dynamics.snapshot import take_snapshot
-from vmsim.runtime import quick_to_compile
 from vmsim.simulation.checks.sizes import check_recorded, count_states
 from vmsim.simulation.craft import crafts_of, model_of
-from vmsim.simulation.failures import raise_if_failed
+from vmsim.simulation.failures import Verdict, raise_if_failed
 from vmsim.simulation.scenario import Scenario
+from vmsim.simulation.setup import Setup, set_up
 from vmsim.simulation.statics import at_the_start
 from vmsim.studies.linear.linearize import linearize
 from vmsim.studies.linear.modes import Mode
@@ -40,17 +41,18 @@ class Oscillations(NamedTuple):
 
 def check_at_rest(scenario: Scenario) -> dict[str, MassProperties]:
     """Raise what a run would before its first step, or else give each vehicle's mass."""
-
-    def inspect(scenario: Scenario) -> Any:
-        outputs, verdict = at_the_start(scenario)
-        check_recorded(outputs, len(scenario.run.times()))
-        models = [model_of(craft, scenario) for craft in crafts_of(scenario).values()]
-        starts = [take_snapshot(model, jnp.zeros(()), *model.start()) for model in models]
-        return verdict, [MassProperties(s.mass(), s.center(), s.inertia()) for s in starts]
-
-    verdict, masses = jax.jit(inspect, compiler_options=quick_to_compile())(scenario)
+    verdict, masses = _inspect(set_up(scenario))
+    check_recorded(verdict.widths[1] * len(scenario.run.times()))
     raise_if_failed(verdict)
     return dict(zip(crafts_of(scenario), jax.device_get(masses), strict=True))
+
+
+@compiled
+def _inspect(setup: Setup) -> tuple[Verdict, list[MassProperties]]:
+    models = [model_of(craft, setup.scenario) for craft in crafts_of(setup.scenario).values()]
+    starts = [take_snapshot(model, jnp.zeros(()), *model.start()) for model in models]
+    masses = [MassProperties(start.mass(), start.center(), start.inertia()) for start in starts]
+    return at_the_start(setup)[1], masses
 
 
 def natural_modes(scenario: Scenario, time: Any = 0.0) -> Oscillations:

@@ -11,8 +11,8 @@ from vmsim.errors import InputError, Problem
 from vmsim.limits import check_memory
 from vmsim.simulation.labels import dimensions, labelled, stamp, variable
 from vmsim.simulation.status import Status
-from vmsim.studies.backends import Inputs
-from vmsim.studies.batch import Chunk, count_runs
+from vmsim.studies.backends import Inputs, count_runs
+from vmsim.studies.batch import Chunk
 from vmsim.studies.selection import Kept
 
 

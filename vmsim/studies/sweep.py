@@ -1,22 +1,22 @@
 """Running a scenario for many values of its parameters."""
 
 import contextlib
-import functools
 import math
 import os
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
+from vmsim.compiling import backends
 from vmsim.errors import InputError
 from vmsim.files.scenario_file import to_toml
 from vmsim.parameters.specs import Setting, read_argument
 from vmsim.simulation.scenario import Scenario
-from vmsim.studies.backends import Inputs
-from vmsim.studies.batch import Job, count_runs
+from vmsim.studies.backends import Inputs, Placement, count_runs
+from vmsim.studies.batch import Job
 from vmsim.studies.identity import differences, identify, same_results
 from vmsim.studies.progress import progress_bar
 from vmsim.studies.results import Plan, Results
@@ -24,12 +24,10 @@ from vmsim.studies.selection import Outputs, as_function
 from vmsim.studies.store import Store
 from vmsim.studies.varying.sampling import Correlations, Draws, make_inputs
 from vmsim.studies.varying.targets import check_plain
-from vmsim.studies.workers import Finished, default_workers, on_cluster, on_threads
+from vmsim.studies.workers import Cluster, Threads
 
 _MOST_CHUNKS = 2000
 _COUNT = Setting(at_least=1, whole=True)
-
-Spread = Callable[[Job, Mapping[int, Inputs]], Finished]
 
 
 def sweep(
@@ -66,7 +64,7 @@ def sweep(
         chunk: The runs that are handed out and stored together.
         progress: Whether to show a bar; by default, in a terminal or a notebook.
         backend: "native" compiles the run for this processor's vectors, and "xla" leaves it to
-            JAX. "auto" takes the first where it can, unless there is a GPU.
+            JAX. "auto" takes the first where it can, unless there is a GPU and runs to fill it.
 
     Returns:
         The outputs along the dimension `run`, with the inputs as coordinates. A failed run is NaN,
@@ -76,26 +74,25 @@ def sweep(
     check_plain(scenario)
     draws = Draws(runs, seed, method, correlations).checked()
     inputs = make_inputs(scenario, values, draws)
+    backend = backends.wanted() if backend == "auto" else backends.checked("backend", backend)
+    chunk = chunk if chunk is None else read_argument("chunk", chunk, _COUNT)
+    workers = workers if workers is None else read_argument("workers", workers, _COUNT)
     job = Job(scenario, as_function(outputs), inputs, backend)
+    pool = Threads(job, workers) if client is None else Cluster(job, client)
+    placement = pool.placement()
     units = {path: scenario.unit(path) for path in inputs}
-    plan = Plan(inputs, units, job.layout, scenario.run.times(), _attributes(job, draws))
-
-    size = job.lanes * math.ceil(plan.runs / job.lanes / _MOST_CHUNKS)
-    size = size if chunk is None else read_argument("chunk", chunk, _COUNT)
-    threads = default_workers() if workers is None else read_argument("workers", workers, _COUNT)
-    spread: Spread = functools.partial(on_threads, workers=threads)
-    if client is not None:
-        spread = functools.partial(on_cluster, client=client)
+    plan = Plan(inputs, units, job.layout, scenario.run.times(), _attributes(job, placement, draws))
+    size = chunk or placement.lanes * math.ceil(plan.runs / placement.lanes / _MOST_CHUNKS)
 
     results, done, on_disk = Results(plan), set(), None if store is None else Store(store)
     if on_disk is not None and on_disk.exists():
-        size, done = _resume(on_disk, job, results, spread)
+        size, done = _resume(on_disk, job, results, pool)
     elif on_disk is not None:
         on_disk.create(plan, size, identify(job))
     stored_plan = plan if on_disk is None else on_disk.read_header()[0]
     firsts = enumerate(range(0, plan.runs, size))
     todo = {n: _rows(inputs, first, size) for n, first in firsts if n not in done}
-    with _bar(plan.runs, todo, progress) as bar, contextlib.closing(spread(job, todo)) as finished:
+    with _bar(plan.runs, todo, progress) as bar, contextlib.closing(pool.run(todo)) as finished:
         for number, result in finished:
             if on_disk is not None:
                 on_disk.write(number, result, stored_plan)
@@ -116,7 +113,9 @@ def sweep(
     return results.dataset()
 
 
-def _resume(store: Store, job: Job, results: Results, spread: Spread) -> tuple[int, set[int]]:
+def _resume(
+    store: Store, job: Job, results: Results, pool: Threads | Cluster
+) -> tuple[int, set[int]]:
     """Take in what the store has. Returns its chunks' size, and which of them are finished."""
     plan, size, identity = store.read_header()
     remedy = "Use another folder for this sweep; vmsim.open_sweep still reads that one."
@@ -125,8 +124,8 @@ def _resume(store: Store, job: Job, results: Results, spread: Spread) -> tuple[i
     done = set()
     for number, chunk in store.read_chunks(plan, size):
         if not done:  # Only running it shows a change in the code of an effector or a function.
-            probe = _rows(plan.inputs, number * size, min(size, job.lanes))
-            ((_, again),) = spread(job, {number: probe})
+            probe = _rows(plan.inputs, number * size, min(size, pool.placement().lanes))
+            ((_, again),) = pool.run({number: probe})
             if not same_results(chunk, again):
                 cause = "the output function, an effector's code or vmsim itself has changed"
                 raise store.error(f"holds results that this call does not give: {cause}. {remedy}")
@@ -139,9 +138,9 @@ def _rows(inputs: Inputs, first: int, count: int) -> Inputs:
     return {path: values[first : first + count] for path, values in inputs.items()}
 
 
-def _attributes(job: Job, draws: Draws) -> dict[str, Any]:
+def _attributes(job: Job, placement: Placement, draws: Draws) -> dict[str, Any]:
     attributes = {"seed": str(draws.seed), "method": draws.method} if draws.runs else {}
-    attributes |= {"backend": job.backend.name, "backend_reason": job.backend.reason}
+    attributes |= {"backend": placement.backend, "backend_reason": placement.reason}
     with contextlib.suppress(InputError):  # A user's own effector has no form in a file.
         attributes["scenario"] = to_toml(job.scenario)
     return attributes

@@ -3,10 +3,10 @@
 from collections import OrderedDict
 from typing import Any
 
-import equinox as eqx
 import jax.numpy as jnp
 from jax import Array
 
+from vmsim.compiling.wrappers import traced_once
 from vmsim.dynamics.records import Output
 from vmsim.effectors.joints import AbstractJoint
 from vmsim.effectors.sensors import Accelerometer
@@ -21,7 +21,7 @@ from vmsim.twin.state import TwinHeld, TwinState
 from vmsim.twin.tables import Tables
 
 
-@eqx.filter_jit  # Traced once, however often the stops ask.
+@traced_once
 def observe(m: Mechanism, time: Array, state: TwinState, held: TwinHeld) -> dict[str, Output]:
     t, now = m.tables, m.forward(time, state, held)
     outputs = _of_vehicle(m, state, now)

@@ -2,11 +2,11 @@
 
 from typing import Any
 
-import equinox as eqx
 import jax
 import jax.numpy as jnp
 from jax import Array
 
+from vmsim.compiling.wrappers import traced_once
 from vmsim.dynamics.ports import take_readings
 from vmsim.dynamics.records import Output
 from vmsim.dynamics.system import AbstractSystem, until_stopped
@@ -111,7 +111,7 @@ class TwinSystem(AbstractSystem):
         return until_stopped(self._stop_times(held), values, after)
 
 
-@eqx.filter_jit  # Traced once for the solver and the conditions.
+@traced_once
 def _rates(m: Mechanism, time: Array, state: TwinState, held: TwinHeld) -> TwinState:
     now, qpos_rate, push = m.forward(time, state, held), state.qvel, jnp.zeros(3)
     if m.origin is None:

@@ -9,6 +9,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from vmsim.compiling.functions import within
+from vmsim.compiling.wrappers import compiled
+from vmsim.dynamics.hub import Initial
 from vmsim.dynamics.records import Output
 from vmsim.effectors.monitors import Stop
 from vmsim.environment.gravity import PointGravity
@@ -17,10 +20,12 @@ from vmsim.errors import InputError, Problem, SimulationError
 from vmsim.files.atomic import write_text
 from vmsim.maths.tracing import is_traced
 from vmsim.parameters.specs import Number, read_argument
+from vmsim.simulation.grid import Grid
 from vmsim.simulation.integrate import integrate
 from vmsim.simulation.run import Run
 from vmsim.simulation.scenario import Scenario, build_model
 from vmsim.simulation.simulate import check_ready
+from vmsim.simulation.solving import Solving
 from vmsim.simulation.status import Status
 from vmsim.simulation.trajectory import Trajectory
 from vmsim.twin.backend import mjx, mujoco
@@ -51,7 +56,7 @@ class Twin:
             spec = Number(unit="kg m^2", at_least=0)
             bob_inertia = float(read_argument("bob_inertia", bob_inertia, spec))
         if scenario.orbit is not None:
-            start = eqx.filter_jit(lambda scenario: build_model(scenario).initial)(scenario)
+            start = _initial(scenario)
             scenario = scenario.replace(orbit=None, initial=jax.device_get(start))
         self.scenario = scenario = jax.device_get(scenario)
         bodies = inertials(scenario, bob_inertia)
@@ -98,9 +103,15 @@ def _build_system(scenario: Scenario, mjcf: str, bodies: Mapping[str, Inertial])
     return TwinSystem(Mechanism(mjx.put_model(model), tables, surroundings, origin))
 
 
+@compiled
+def _initial(scenario: Scenario) -> Initial:
+    return build_model(scenario).initial
+
+
 @eqx.filter_jit
 def _simulate(system: TwinSystem, run: Run) -> tuple[Any, dict[str, Output], Any, tuple[Any, ...]]:
-    history = integrate(system, run)
+    with within({}):  # XLA compiles all of it, so that it checks the native compiler too.
+        history = integrate(system, Solving.of(run), Grid(run.times()))
     last = jax.tree.map(lambda rows: rows[-1], history.held)
     times = jnp.minimum(run.times(), system.stopped_at(last))
     outputs = jax.vmap(system.outputs)(times, history.state, history.held)

@@ -2,10 +2,10 @@
 
 from typing import Any, NamedTuple
 
-import equinox as eqx
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from vmsim.compiling.wrappers import compiled
 from vmsim.contact.collider import Collider
 from vmsim.coupling.vehicle_member import MAIN
 from vmsim.fluids.hull import Hull
@@ -51,7 +51,7 @@ def _mesh(part: Any) -> Mesh | None:
     return Mesh(part.position + mesh.vertices @ turn.T, mesh.faces)
 
 
-@eqx.filter_jit
+@compiled
 def _hull_mesh(hull: Hull) -> Any:
     return hull.mesh()
 

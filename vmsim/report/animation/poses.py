@@ -3,12 +3,12 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from vmsim.compiling.wrappers import compiled
 from vmsim.coupling.vehicle_member import VehicleMember
 from vmsim.dynamics.effector import AbstractEffector
 from vmsim.dynamics.kinematics import Bodies, plus
@@ -23,8 +23,10 @@ from vmsim.effectors.thruster import Thruster
 from vmsim.maths.vectors import apply, product, transpose, turned, unit
 from vmsim.simulation.assembly import assemble
 from vmsim.simulation.failures import Verdict, raise_if_failed
+from vmsim.simulation.grid import Grid
 from vmsim.simulation.scenario import Scenario
-from vmsim.simulation.simulate import as_trajectory, from_the_start, record
+from vmsim.simulation.setup import Setup, grid_of, set_up
+from vmsim.simulation.simulate import as_trajectory, record, run_over
 from vmsim.simulation.trajectory import Trajectory, until_the_end
 
 
@@ -60,7 +62,8 @@ class Rerun:
     """A run that keeps its states."""
 
     def __init__(self, scenario: Scenario) -> None:
-        results, verdict, self._states = jax.device_get(_integrate(scenario))
+        found = run_over(_integrate, set_up(scenario), grid_of(scenario))
+        results, self._states, verdict = jax.device_get(found)
         raise_if_failed(verdict)
         self.scenario = scenario
         self.trajectory: Trajectory = until_the_end(as_trajectory(scenario, results, verdict))
@@ -70,7 +73,7 @@ class Rerun:
         first, chosen = (jax.tree.map(lambda a, i=i: a[i], self._states) for i in (0, samples))
         times = np.asarray(self.trajectory.time)[samples]
         numbers = {name: np.float64(factor) for name, factor in factors.items()}
-        stacks = jax.device_get(_poses(self.scenario, times, first, chosen, numbers))
+        stacks = jax.device_get(_poses(set_up(self.scenario), times, first, chosen, numbers))
         return {
             name: pose.at(np.s_[:, row])
             for names, pose in stacks.items()
@@ -78,19 +81,20 @@ class Rerun:
         }
 
 
-@eqx.filter_jit
-def _integrate(scenario: Scenario) -> tuple[Any, Verdict, list[Any]]:
-    assembly = assemble(scenario)
-    histories = from_the_start(scenario, assembly)
-    return *record(scenario, assembly, histories), [(h.state, h.held) for h in histories]
+@compiled
+def _integrate(setup: Setup, grid: Grid) -> tuple[Any, list[Any], Verdict]:
+    assembly = assemble(setup)
+    histories = assembly.integrate(grid, assembly.start())
+    results, verdict = record(setup.scenario, assembly, histories)
+    return results, [(history.state, history.held) for history in histories], verdict
 
 
-@eqx.filter_jit
+@compiled
 def _poses(
-    scenario: Scenario, times: Any, first: Any, chosen: Any, factors: Mapping[str, Any]
+    setup: Setup, times: Any, first: Any, chosen: Any, factors: Mapping[str, Any]
 ) -> dict[tuple[str, ...], Pose]:
     found = {}
-    groups = assemble(scenario, settling=False).groups
+    groups = assemble(setup, settling=False).groups
     for group, (start, _), (state, held) in zip(groups, first, chosen, strict=True):
         starts = {member.name: own for member, own in zip(group.members, start, strict=True)}
 

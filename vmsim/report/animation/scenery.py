@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-import equinox as eqx
 import numpy as np
 from jax import Array
 from scipy.ndimage import map_coordinates
 
+from vmsim.compiling.wrappers import compiled
 from vmsim.contact.ground import Ground
 from vmsim.fluids.flows import downward_gravity
 from vmsim.fluids.water import Water
@@ -75,13 +75,13 @@ def water_of(scenario: Scenario) -> Surface | None:
     return Surface(axes_about(np.array([0.0, 0.0, -1.0])), level)
 
 
-@eqx.filter_jit
+@compiled
 def _ground_level(ground: Ground, up: Any, points: Any) -> Array:
     distance, normal = ground.with_border().distance(points)
     return -distance / (normal @ up)
 
 
-@eqx.filter_jit
+@compiled
 def _water_level(water: Water, gravity: Any, time: Any, points: Any) -> Array:
     waves = water.waves(downward_gravity({"gravity": gravity}))
     return 0 * points[:, 0] if waves is None else waves.at(time, points.T).elevation

@@ -1,6 +1,5 @@
 """The limits that apply to a whole scenario, and not to one of its fields."""
 
-import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -42,9 +41,8 @@ def too_many(what: str, count: int, most: int) -> Problem:
     return Problem("The scenario", f"has {count:,} {what} in all. Make do with {most:,} or fewer.")
 
 
-def check_recorded(arrays: Any, times: int = 1) -> None:
-    """Call it while a run is traced, when its arrays have shapes but no memory."""
-    count = times * sum(math.prod(np.shape(leaf)) for leaf in jax.tree.leaves(arrays))
+def check_recorded(count: int) -> None:
+    """Call it before a run is compiled, with the numbers that it would keep."""
     remedy = "Lengthen run.sample and any run.exchange, or shorten the run."
     if count > limits.RECORDED_NUMBERS:
         reason = f"would record {count:,} numbers, and may record {limits.RECORDED_NUMBERS:,}."

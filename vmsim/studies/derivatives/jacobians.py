@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from vmsim.compiling.wrappers import jitted
 from vmsim.dynamics.records import Output
 from vmsim.errors import InputError, Problem
 from vmsim.parameters.words import Choice
@@ -38,7 +39,7 @@ def cheaper_mode(parameters: int, outputs: int) -> str:
     return "reverse" if parameters > _REVERSE_COST * outputs else "forward"
 
 
-@eqx.filter_jit
+@jitted
 def differentiate(
     scenario: Scenario,
     point: Mapping[str, Any],

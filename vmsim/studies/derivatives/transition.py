@@ -1,6 +1,5 @@
 """The state transition matrix."""
 
-import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -8,11 +7,14 @@ import xarray as xr
 from jax import Array
 from jax.flatten_util import ravel_pytree
 
-from vmsim.simulation.assembly import assemble, tick_period
+from vmsim.compiling.wrappers import compiled
+from vmsim.simulation.assembly import assemble
 from vmsim.simulation.failures import Verdict, judge, raise_if_failed
-from vmsim.simulation.grid import sample_grid
+from vmsim.simulation.grid import Grid
 from vmsim.simulation.labels import variable
 from vmsim.simulation.scenario import Scenario
+from vmsim.simulation.setup import Setup, grid_of, set_up
+from vmsim.simulation.simulate import run_over
 from vmsim.studies.derivatives.coordinates import embed, labels, project
 from vmsim.studies.varying.targets import check_plain
 
@@ -25,7 +27,7 @@ def transition_matrix(scenario: Scenario) -> xr.DataArray:
     states. A change of attitude is a small rotation vector in the hub's axes.
     """
     check_plain(scenario)
-    blocks, verdict = jax.device_get(_differentiate(scenario))
+    blocks, verdict = jax.device_get(run_over(_differentiate, set_up(scenario), grid_of(scenario)))
     raise_if_failed(verdict)
     names = [label for name, b in blocks.items() for label in labels(name, b.shape[1:-1])]
     times = scenario.run.times()
@@ -35,18 +37,16 @@ def transition_matrix(scenario: Scenario) -> xr.DataArray:
     return xr.DataArray(matrix, coordinates, list(coordinates), name="transition_matrix")
 
 
-@eqx.filter_jit
-def _differentiate(scenario: Scenario) -> tuple[dict[str, Array], Verdict]:
-    assembly, time = assemble(scenario), jnp.zeros(())
+@compiled
+def _differentiate(setup: Setup, grid: Grid) -> tuple[dict[str, Array], Verdict]:
+    assembly, time = assemble(setup), jnp.zeros(())
     whole, first = assembly.whole, assembly.whole.start()
     vector, unravel = ravel_pytree(project(whole, (time, *first), first, minimal=False))
 
     def states(vector: Array) -> tuple[dict[str, Array], Verdict]:
         change = embed(whole, (time, *first), unravel(vector), minimal=False)
         starts = assembly.start(jax.tree.map(jnp.add, first[0], change))
-        histories = assembly.integrate(
-            sample_grid(scenario.run.times(), tick_period(scenario)), starts
-        )
+        histories = assembly.integrate(grid, starts)
         rows = assembly.joined([h.state for h in histories], [h.held for h in histories])
         # The projection is linear, so it takes the states' derivatives to the coordinates'.
         named = jax.vmap(

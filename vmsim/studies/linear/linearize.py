@@ -22,6 +22,7 @@ from vmsim.simulation.noise import Noise
 from vmsim.simulation.paths import resolve
 from vmsim.simulation.restart import start, step
 from vmsim.simulation.scenario import Scenario, parts_of
+from vmsim.simulation.setup import set_up
 from vmsim.studies.derivatives.coordinates import labels
 from vmsim.studies.linear.blocks import Blocks, Channel, Register, close, with_ages
 from vmsim.studies.linear.model import LinearModel, entries
@@ -63,7 +64,9 @@ def linearize(
     )
     states = {n: v for n, v in point.states.items() if n.partition(".held.")[0] not in sensors}
     ages = _ages(scenario)
-    slopes = jax.device_get(find_slopes(ideal, np.asarray(time), states, paths, tuple(ages)))
+    slopes = jax.device_get(
+        find_slopes(set_up(ideal), np.asarray(time), states, paths, tuple(ages))
+    )
     _check(slopes, time, is_open)
 
     blocks = _blocks(scenario, slopes, ages)

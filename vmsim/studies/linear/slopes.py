@@ -5,21 +5,20 @@ from collections import OrderedDict
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-import equinox as eqx
 import jax
 import jax.numpy as jnp
 from jax import Array
 from jax.flatten_util import ravel_pytree
 
+from vmsim.compiling.wrappers import compiled
 from vmsim.coupling.group import Group, GroupHeld
 from vmsim.coupling.sampler import Registers, Sampler
 from vmsim.coupling.wiring import by_name, compute, connect
 from vmsim.dynamics.ports import read_output
 from vmsim.dynamics.records import Output
-from vmsim.runtime import quick_to_compile
 from vmsim.simulation.assembly import assemble
 from vmsim.simulation.checkpoint import from_states
-from vmsim.simulation.scenario import Scenario
+from vmsim.simulation.setup import Setup
 from vmsim.studies.derivatives.coordinates import Named, embed, project, small_turn
 
 REGISTERS = ("memory", "filters", "sent")
@@ -47,16 +46,16 @@ class Slopes(NamedTuple):
     stopped: Array
 
 
-@eqx.filter_jit(compiler_options=quick_to_compile())  # pyright: ignore[reportCallIssue]
+@compiled
 def find_slopes(
-    scenario: Scenario,
+    setup: Setup,
     time: Any,
     states: Mapping[str, Array],
     paths: tuple[str, ...],
     stale: tuple[str, ...],
 ) -> Slopes:
     """`paths` are those of the inputs, and `stale` the names of readings."""
-    assembly = assemble(scenario)
+    scenario, assembly = setup.scenario, assemble(setup)
     points = from_states(assembly, time, states)
     state, held = assembly.joined([p.state for p in points], [p.held for p in points])
     nominal, at = assembly.whole, (time, state, held)
@@ -73,7 +72,7 @@ def find_slopes(
 
     def results(vector: Array) -> tuple[Array, dict[str, Output]]:
         change = unravel(vector)
-        group = _with_inputs(scenario, nominal, change.inputs)
+        group = _with_inputs(setup, nominal, change.inputs)
         aged = {signals[name].key: value for name, value in change.stale.items()}
         group = dataclasses.replace(group, added=group.added | aged)
         # The coordinates move with the nominal run, and `drift` is what that adds to their rates.
@@ -157,7 +156,7 @@ def _limited(group: Group, time: Array, state: Any, held: GroupHeld) -> dict[str
     return {member.name: mark for member, mark in marks if mark is not None}
 
 
-def _with_inputs(scenario: Scenario, nominal: Group, changes: Named) -> Group:
+def _with_inputs(setup: Setup, nominal: Group, changes: Named) -> Group:
     """A change adds to its parameter, or to the command that has taken that parameter's place."""
     commanded = {signal.name: signal.key for signal in nominal.signals if signal.target}
     parameters, added = {}, {}
@@ -165,8 +164,10 @@ def _with_inputs(scenario: Scenario, nominal: Group, changes: Named) -> Group:
         if path in commanded:
             added[commanded[path]] = change
         else:
-            parameters[path] = scenario.get(path) + change
-    group = assemble(scenario.set(parameters)).whole if parameters else nominal
+            parameters[path] = setup.scenario.get(path) + change
+    group = nominal
+    if parameters:
+        group = assemble(setup._replace(scenario=setup.scenario.set(parameters))).whole
     return dataclasses.replace(group, added=added)
 
 

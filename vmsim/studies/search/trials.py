@@ -5,13 +5,14 @@ from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple, TypeVar
 
-import equinox as eqx
 import jax
 import numpy as np
 from jax import Array
 from scipy.stats import qmc
 
 from vmsim import limits
+from vmsim.compiling import backends
+from vmsim.compiling.wrappers import jitted
 from vmsim.errors import InputError, Problem, SimulationError, suggest
 from vmsim.parameters.specs import Number, Setting, read_argument
 from vmsim.simulation.failures import Verdict, explain
@@ -20,7 +21,7 @@ from vmsim.simulation.simulate import run_with_verdict
 from vmsim.simulation.status import Status
 from vmsim.simulation.trajectory import Trajectory
 from vmsim.studies.search.unknowns import Unknowns
-from vmsim.studies.workers import default_workers
+from vmsim.studies.workers import count_cores
 
 T = TypeVar("T")
 Starts = int | Mapping[str, Any]
@@ -98,7 +99,7 @@ class Trials:
         return None
 
 
-@eqx.filter_jit
+@jitted
 def _run(scenario: Scenario, names: tuple[str, ...], x: Any, function: Any, mode: str) -> Any:
     def results(x: Array) -> tuple[Array, Any]:
         changed = scenario.set(dict(zip(names, x, strict=True)))
@@ -154,9 +155,15 @@ def from_each(
     if len(points) == 1:
         trials[0].require(points[0])
         return [search(trials[0], points[0])]
-    with ThreadPoolExecutor(default_workers()) as pool:
+    backend = backends.wanted()
+
+    def in_a_thread(own: Trials, x: np.ndarray) -> T | None:
+        with backends.use_backend(backend):
+            return own.search(search, x)
+
+    with ThreadPoolExecutor(count_cores()) as pool:
         try:
-            found = list(pool.map(lambda own, x: own.search(search, x), trials, points))
+            found = list(pool.map(in_a_thread, trials, points))
         finally:
             cancelled.set()
     if all(result is None for result in found):

@@ -1,0 +1,124 @@
+"""The primitive that calls a function, and its rules.
+
+A batched call has a number of `rows`. Its results have that many along their first axis, and so
+have those of its operands that are `mapped`.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax.core import ShapedArray  # pyright: ignore[reportAttributeAccessIssue]
+from jax.extend.core import Primitive
+from jax.interpreters import ad, batching, mlir, partial_eval
+
+from vmsim.compiling.functions import Function, Marks, Tangent, marked, merged
+from vmsim.compiling.running import Call
+from vmsim.maths.jaxprs import CALL, Program
+
+_call = Primitive(CALL)
+_call.multiple_results = True
+
+
+def call(function: Function, arrays: Sequence[Any], mapped: Marks = (), rows: Any = None) -> Any:
+    if not function.outputs:
+        return []
+    mapped = mapped or (False,) * len(arrays)
+    return _call.bind(*arrays, function=function, mapped=mapped, rows=rows)
+
+
+def compile_calls(program: Program) -> None:
+    """Make the native code of its calls now, and report the back end."""
+    for equation in program.jaxpr.eqns:
+        if equation.primitive is _call:
+            Call([atom.aval for atom in equation.invars], **equation.params).kernel(on_cpu=True)
+
+
+def _shapes(*arrays: Any, **settings: Any) -> list[Any]:
+    return [ShapedArray(*form) for form in Call(arrays, **settings).outputs()]
+
+
+def _differentiate(
+    primals: Any, tangents: Any, function: Function, mapped: Marks, rows: Any
+) -> Any:
+    results = call(function, primals, mapped, rows)
+    varied = tuple(type(tangent) is not ad.Zero for tangent in tangents)
+    reached = function.reach(varied)
+    zeros = [ad.Zero(jax.typeof(result).to_tangent_aval()) for result in results]
+    if not any(reached):
+        return results, zeros
+    base, kept = function.pruned(reached)
+    kept = (*kept, *marked(kept, varied))
+    operands = marked([*primals, *marked(tangents, varied)], kept)
+    marks = tuple(marked([*mapped, *marked(mapped, varied)], kept))
+    changes = call(base.tangent(tuple(marked(varied, kept))), operands, marks, rows)
+    return results, merged(reached, changes, zeros)
+
+
+def _transpose(cotangents: Any, *arrays: Any, function: Function, mapped: Marks, rows: Any) -> Any:
+    assert isinstance(function, Tangent)
+    count, results = len(function.marks), [None] * len(arrays)
+    given = tuple(type(cotangent) is not ad.Zero for cotangent in cotangents)
+    base, kept = function.base.pruned(given)
+    places = zip(marked(range(count), function.marks), range(count, len(arrays)), strict=True)
+    asked = {i: j for i, j in places if kept[i] and ad.is_undefined_primal(arrays[j])}
+    if any(given) and asked:
+        backward = base.cotangent(tuple(i in asked for i in marked(range(count), kept)))
+        operands = [*marked(arrays, kept), *marked(cotangents, given)]
+        marks = (*marked(mapped, kept), *[rows is not None] * sum(given))
+        for place, own in zip(asked.values(), call(backward, operands, marks, rows), strict=True):
+            results[place] = own if rows is None or mapped[place] else own.sum(0)
+    return results
+
+
+def _batch(arrays: Any, axes: Any, function: Function, mapped: Marks, rows: Any) -> Any:
+    """A batch of batches becomes one longer batch."""
+    arrays = [jnp.moveaxis(a, axis, 0) if axis else a for a, axis in zip(arrays, axes, strict=True)]
+    marks = tuple(axis is not None for axis in axes)
+    outer, fronts = marked(arrays, marks)[0].shape[0], [0] * len(function.outputs)
+    if rows is None:
+        return call(function, arrays, marks, outer), fronts
+
+    def joined(array: Any, mark: bool, own: bool) -> Any:
+        if not mark and not own:
+            return array
+        shape = array.shape[mark + own :]
+        both = array.reshape(outer if mark else 1, rows if own else 1, *shape)
+        return jnp.broadcast_to(both, (outer, rows, *shape)).reshape(outer * rows, *shape)
+
+    either = tuple(a or b for a, b in zip(marks, mapped, strict=True))
+    results = call(function, list(map(joined, arrays, marks, mapped)), either, outer * rows)
+    return [result.reshape(outer, rows, *result.shape[1:]) for result in results], fronts
+
+
+def _prune(wanted: list[bool], equation: Any) -> tuple[list[bool], Any]:
+    function, mapped = equation.params["function"], equation.params["mapped"]
+    if not any(wanted):
+        return [False] * len(mapped), None
+    # A whole program keeps its outputs, so that its code serves all who call it.
+    if function.is_whole and not isinstance(function, Tangent):
+        return [True] * len(mapped), equation
+    smaller, kept = function.pruned(tuple(wanted))
+    return list(kept), equation.replace(
+        invars=marked(equation.invars, kept),
+        outvars=marked(equation.outvars, wanted),
+        params=equation.params | {"function": smaller, "mapped": tuple(marked(mapped, kept))},
+    )
+
+
+def _lowered(on_cpu: bool) -> Any:
+    def lowered(*arrays: Any, **settings: Any) -> Sequence[Any]:
+        return Call(arrays, **settings).within_xla(on_cpu)
+
+    return mlir.lower_fun(lowered, multiple_results=True)
+
+
+_call.def_impl(lambda *arrays, **settings: Call(arrays, **settings).run())
+_call.def_abstract_eval(_shapes)
+mlir.register_lowering(_call, _lowered(False))
+mlir.register_lowering(_call, _lowered(True), platform="cpu")
+ad.primitive_jvps[_call] = _differentiate
+ad.primitive_transposes[_call] = _transpose
+batching.primitive_batchers[_call] = _batch
+partial_eval.dce_rules[_call] = _prune

@@ -1,0 +1,50 @@
+"""Cutting steps into functions, and choosing those that are worth optimizing.
+
+LLVM's time grows faster than a function's length. Without optimization it is four times quicker,
+and the code takes twice as long.
+"""
+
+from vmsim.native.schedule import Assign, Piece, Repeat, Step, Value, blocks_of
+
+_LONGEST = 2400
+# How often a loop is taken to turn if it has a test, or a count that comes with the operands.
+_TESTED, _COUNTED = 1000, 200
+# Steps that are taken so often in a run are optimized. A batch has many runs.
+_OFTEN, _OFTEN_IN_A_BATCH = 800, 200
+
+
+def cut(steps: list[Step], is_batch: bool) -> Piece:
+    cutter = _Cutter(_OFTEN_IN_A_BATCH if is_batch else _OFTEN)
+    return Piece(cutter.block(steps, 1, False)[0], False)
+
+
+class _Cutter:
+    def __init__(self, often: int) -> None:
+        self.often = often
+
+    def block(self, steps: list[Step], times: int, is_hot: bool) -> tuple[list[Step], int]:
+        """The same steps in pieces, and the length of what is left outside those."""
+        sized = [(s, 1) if type(s) is Value else self._step(s, times, is_hot) for s in steps]
+        if (total := sum(length for _, length in sized)) <= _LONGEST:
+            return [step for step, _ in sized], total
+        pieces, filled, share = [Piece([], is_hot)], 0, total / -(-total // _LONGEST)
+        for step, length in sized:
+            if filled and filled + length > share + 1:
+                pieces.append(Piece([], is_hot))
+                filled = 0
+            pieces[-1].steps.append(step)
+            filled += length
+        return [*pieces], len(pieces)
+
+    def _step(self, step: Step, times: int, is_hot: bool) -> tuple[Step, int]:
+        if isinstance(step, Assign):
+            return step, len(step.cells)
+        if isinstance(step, Repeat):
+            count = step.count
+            known = count is not None and count.op == "constant"
+            times *= _TESTED if count is None else int(count.detail) if known else _COUNTED
+        heats, total = not is_hot and times >= self.often, 1
+        for inner in blocks_of(step):
+            inner[:], length = self.block(inner, times, is_hot or heats)
+            total += length
+        return (Piece([step], True), 1) if heats else (step, total)

@@ -1,0 +1,219 @@
+"""Putting a graph's operations in order, each in the outermost loop that it can be in."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from vmsim.native.control import Uses
+from vmsim.native.graph import Node
+from vmsim.native.ordering import in_order
+
+AT_HAND = frozenset(("constant", "size", "input", "output", "table", "empty"))
+"""The operations that take no step."""
+
+
+class Value:
+    """One computation of a node, or a cell that a loop or a branch assigns."""
+
+    __slots__ = ("args", "home", "is_cell", "name", "node", "slot", "storage", "varies")
+
+    def __init__(self, node: Node, args: Sequence["Value"], varies: bool, is_cell: bool) -> None:
+        self.node, self.args, self.varies, self.is_cell = node, args, varies, is_cell
+        self.storage: Any = None
+        """Of a buffer."""
+        self.home: Any = None
+        """The piece that first has it."""
+        self.slot: int | None = None
+        """Its place in the frame, if several pieces need it."""
+        self.name = ""
+
+
+@dataclass(eq=False)
+class Assign:
+    cells: list[Value]
+    values: list[Value]
+    starts: bool = False
+    """Whether these are a loop's first values."""
+    mask: tuple[Value, bool] | None = None
+    """It changes only the runs in which this test has this outcome."""
+
+
+@dataclass(eq=False)
+class Repeat:
+    """The head computes the test, and the body runs while it holds."""
+
+    head: list["Step"]
+    test: Value
+    body: list["Step"]
+    cells: list[Value]
+    count: Node | None
+
+
+@dataclass(eq=False)
+class Choose:
+    test: Value
+    chosen: list["Step"]
+    other: list["Step"]
+
+
+@dataclass(eq=False)
+class Piece:
+    """Steps that are a function of their own."""
+
+    steps: list["Step"]
+    is_hot: bool
+
+
+Step = Value | Assign | Repeat | Choose | Piece
+
+
+def blocks_of(step: Step) -> Sequence[list[Step]]:
+    match step:
+        case Repeat():
+            return step.head, step.body
+        case Choose():
+            return step.chosen, step.other
+        case Piece():
+            return (step.steps,)
+    return ()
+
+
+def reads_of(step: Step) -> Sequence[Value]:
+    match step:
+        case Value():
+            return step.args
+        case Assign():
+            return [*step.values, *(step.mask or ())[:1]]
+        case Piece():
+            return ()
+    return (step.test,)
+
+
+def all_steps(block: list[Step]) -> Iterator[Step]:
+    for step in block:
+        yield step
+        if type(step) is not Value:
+            for inner in blocks_of(step):
+                yield from all_steps(inner)
+
+
+def schedule(results: Sequence[Node], uses: Uses, varying: set[Node]) -> list[Step]:
+    scheduler = _Scheduler(uses, varying)
+    scheduler.need(results)
+    return scheduler.block
+
+
+class _Scheduler:
+    def __init__(self, uses: Uses, varying: set[Node]) -> None:
+        self.uses, self.varying = uses, varying
+        self.block: list[Step] = []
+        self.values: dict[Node, Any] = {
+            node: Value(node, (), node in varying, False)
+            for node in uses.nodes
+            if node.op in AT_HAND
+        }
+        """Those known here, the latest last. A loop or a branch has its cells by their indices."""
+        self.open = 0
+        """The bits of the loops around this block."""
+
+    def need(self, nodes: Sequence[Node]) -> list[Value]:
+        values, varying = self.values, self.varying
+        for node in in_order(self._missing(nodes)):
+            if node.op in ("loop", "branch"):
+                values[node] = (self._loop if node.op == "loop" else self._branch)(node)
+            elif node.op == "result" and node.size is None:
+                values[node] = values[node.args[0]][node.detail]
+            else:
+                is_result = node.op == "result"
+                args = [values[arg][node.detail] if is_result else values[arg] for arg in node.args]
+                values[node] = Value(node, args, node in varying, False)
+                self.block.append(values[node])
+        return [values[node] for node in nodes]
+
+    def _missing(self, nodes: Iterable[Node]) -> dict[Node, list[Node]]:
+        """What this block must compute, each with what must come before it."""
+        values, missing, reached = self.values, {}, {}
+        waiting = [node for node in nodes if node not in values]
+        while waiting:
+            if (node := waiting.pop()) in missing:
+                continue
+            needed = self.uses.operands(node)
+            if node.op == "loop":
+                needed = [*needed, *self._within(self.uses.inside(node), node.detail.bit, False)]
+            elif node.op == "branch":
+                arms = (self.uses.used(node, arm) for arm in node.detail[1:])
+                chosen, other = (self._within(arm, 0, True) for arm in arms)
+                reached[node] = chosen | other
+                needed = [*needed, *(common for common in chosen if common in other)]
+            missing[node] = [other for other in dict.fromkeys(needed) if other not in values]
+            waiting += missing[node]
+        for node, inside in reached.items():  # An arm need not compute these again.
+            missing[node] = list(
+                dict.fromkeys([*missing[node], *filter(missing.__contains__, inside)])
+            )
+        return missing
+
+    def _within(self, nodes: Iterable[Node], bit: int, is_deep: bool) -> dict[Node, None]:
+        """What these are computed from that this block could compute, outside the bit's loop."""
+        found: dict[Node, None] = {}
+        values, uses = self.values, self.uses
+        seen: dict[int, set[Node]] = {}
+        groups = [(~self.open | bit, list(nodes))]
+        while groups:
+            closed, waiting = groups.pop()
+            done = seen.setdefault(closed, set())
+            while waiting:
+                if (node := waiting.pop()) in done:
+                    continue
+                done.add(node)
+                if not node.loops & closed:
+                    if node in values:
+                        continue
+                    found[node] = None
+                    if not is_deep:
+                        continue
+                waiting += uses.operands(node)
+                if node.op == "loop":
+                    groups.append((closed | node.detail.bit, uses.inside(node)))
+                elif node.op == "branch":
+                    waiting += uses.inside(node)
+        return found
+
+    def _loop(self, whole: Node) -> dict[int, Value]:
+        parts, used = whole.detail, self.uses.used
+        carried, outside = used(whole, parts.carried), (self.block, self.values, self.open)
+        cells = [Value(node, (), node in self.varying, True) for node in carried]
+        self.block.append(Assign(cells, self.need(used(whole, parts.first)), starts=True))
+        if self.open & parts.bit:  # It shares its counter with a loop around it.
+            self.values = {n: v for n, v in self.values.items() if not n.loops & parts.bit}
+        known, head, body = len(self.values), [], []
+        self.values |= zip(carried, cells, strict=True)
+        self.block, self.open = head, self.open | parts.bit
+        (test,) = self.need([parts.test])
+        self.block = body
+        following = self.need(used(whole, parts.following))
+        body.append(Assign(cells, following, mask=(test, True) if test.varies else None))
+        self._forget(known)
+        self.block, self.values, self.open = outside
+        self.block.append(Repeat(head, test, body, cells, parts.count))
+        return dict(zip(self.uses.indices[whole], cells, strict=True))
+
+    def _branch(self, whole: Node) -> dict[int, Value]:
+        parts, used, outside = whole.detail, self.uses.used, self.block
+        test, known = self.values[parts.test], len(self.values)
+        cells = [
+            Value(a, (), test.varies or a in self.varying or b in self.varying, True)
+            for a, b in zip(used(whole, parts.chosen), used(whole, parts.other), strict=True)
+        ]
+        arms: list[list[Step]] = [[], []]
+        for self.block, nodes in zip(arms, (parts.chosen, parts.other), strict=True):
+            mask = (test, False) if test.varies and self.block is arms[1] else None
+            self.block.append(Assign(cells, self.need(used(whole, nodes)), mask=mask))
+            self._forget(known)
+        self.block = outside
+        self.block.append(Choose(test, *arms))
+        return dict(zip(self.uses.indices[whole], cells, strict=True))
+
+    def _forget(self, known: int) -> None:
+        while len(self.values) > known:
+            self.values.popitem()

@@ -1,0 +1,76 @@
+"""A scenario as a compiled program takes it, with the numbers of its runs as operands.
+
+So a change of the duration, a step, a tolerance or the samples compiles nothing.
+"""
+
+import copy
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from vmsim import limits
+from vmsim.errors import InputError, Problem
+from vmsim.parameters.frozen import Frozen
+from vmsim.simulation.grid import Grid, sample_grid
+from vmsim.simulation.links import Team, exchange_period, teams_of
+from vmsim.simulation.scenario import Scenario
+from vmsim.simulation.solving import Solving
+
+_NUMBERS = ("step", "rtol", "atol")
+
+
+class Setup(NamedTuple):
+    scenario: Scenario
+    """Its runs have only their structure."""
+    teams: tuple[Solving, ...]
+    period: Any
+    """Between two exchanges; None if there is one team."""
+
+
+def set_up(scenario: Scenario) -> Setup:
+    teams = teams_of(scenario)
+    period, cell = exchange_period(teams), _noise_cell(scenario, teams)
+    # The integrator sizes its limits by the time between two samples, which ticks divide.
+    interval = None if period is None else min(period, teams[0].run.interval())
+    solving = tuple(
+        Solving.of(team.run, team.names, team.place, interval, cell if noisy else None)
+        for team, noisy in zip(teams, _noisy(scenario, teams), strict=True)
+    )
+    return Setup(_structure_of(scenario), solving, period and np.float64(period))
+
+
+def grid_of(scenario: Scenario) -> Grid:
+    """The run's samples, and the ticks between them."""
+    return sample_grid(scenario.run.times(), exchange_period(teams_of(scenario)))
+
+
+def _noisy(scenario: Scenario, teams: Sequence[Team]) -> list[bool]:
+    parts = ([scenario.objects.get(name) for name in team.names] for team in teams)
+    return [any(getattr(part, "noisy", False) for part in own) for own in parts]
+
+
+def _noise_cell(scenario: Scenario, teams: Sequence[Team]) -> float | None:
+    """The time between the points of continuous noise, if there is any."""
+    marks = zip(teams, _noisy(scenario, teams), strict=True)
+    if not (steps := [team.run.step or math.inf for team, noisy in marks if noisy]):
+        return None
+    assert scenario.noise is not None
+    if max(steps) / (cell := scenario.noise.step or min(steps)) > limits.REPEATS_IN_A_STEP:
+        reason = f"fits over {limits.REPEATS_IN_A_STEP:,} times in a step. Lengthen it."
+        raise InputError(Problem("noise.step", reason, cell))
+    return cell
+
+
+def _structure_of(scenario: Scenario) -> Scenario:
+    def blank(part: Any, **more: Any) -> Any:
+        given = {key: 1.0 for key in _NUMBERS if getattr(part, key) is not None}
+        return part.replace_unchecked(**given, **more)
+
+    unused = dict.fromkeys(("sample", "sample_times", "max_steps", "exchange"))
+    objects = Frozen((name, blank(part)) for name, part in scenario.objects.items())
+    changed = copy.copy(scenario)
+    object.__setattr__(changed, "run", blank(scenario.run, duration=1.0, **unused))
+    object.__setattr__(changed, "objects", objects)
+    return changed
