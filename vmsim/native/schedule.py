@@ -1,6 +1,6 @@
 """Putting a graph's operations in order, each in the outermost loop that it can be in."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -132,31 +132,36 @@ class _Scheduler:
 
     def _missing(self, nodes: Iterable[Node]) -> dict[Node, list[Node]]:
         """What this block must compute, each with what must come before it."""
-        values, missing, reached = self.values, {}, {}
+        values, uses, missing, branches = self.values, self.uses, {}, []
         waiting = [node for node in nodes if node not in values]
         while waiting:
             if (node := waiting.pop()) in missing:
                 continue
-            needed = self.uses.operands(node)
+            needed = uses.operands(node)
             if node.op == "loop":
-                needed = [*needed, *self._within(self.uses.inside(node), node.detail.bit, False)]
+                needed = [*needed, *self._reached(uses.inside(node), node.detail.bit, None)[1]]
             elif node.op == "branch":
-                arms = (self.uses.used(node, arm) for arm in node.detail[1:])
-                chosen, other = (self._within(arm, 0, True) for arm in arms)
-                reached[node] = chosen | other
-                needed = [*needed, *(common for common in chosen if common in other)]
+                branches.append(node)
+                needed = [*needed, *self._in_both_arms(node, missing)]
             missing[node] = [other for other in dict.fromkeys(needed) if other not in values]
             waiting += missing[node]
-        for node, inside in reached.items():  # An arm need not compute these again.
-            missing[node] = list(
-                dict.fromkeys([*missing[node], *filter(missing.__contains__, inside)])
-            )
+        for node in branches:  # An arm need not compute again what this block does.
+            shared = self._reached(uses.inside(node), 0, missing)[1]
+            missing[node] = list(dict.fromkeys([*missing[node], *shared]))
         return missing
 
-    def _within(self, nodes: Iterable[Node], bit: int, is_deep: bool) -> dict[Node, None]:
-        """What these are computed from that this block could compute, outside the bit's loop."""
-        found: dict[Node, None] = {}
-        values, uses = self.values, self.uses
+    def _in_both_arms(self, whole: Node, missing: Container[Node]) -> list[Node]:
+        chosen, other = (self.uses.used(whole, arm) for arm in whole.detail[1:])
+        return self._reached(chosen, 0, self._reached(other, 0, missing)[0])[1]
+
+    def _reached(
+        self, nodes: Iterable[Node], bit: int, ends: Container[Node] | None
+    ) -> tuple[set[Node], list[Node]]:
+        """What these need that this block could compute, outside the bit's loop.
+
+        The search stops at the `ends`, by default at once. Those that it meets are given apart.
+        """
+        found, met, values, uses = set(), {}, self.values, self.uses
         seen: dict[int, set[Node]] = {}
         groups = [(~self.open | bit, list(nodes))]
         while groups:
@@ -169,15 +174,16 @@ class _Scheduler:
                 if not node.loops & closed:
                     if node in values:
                         continue
-                    found[node] = None
-                    if not is_deep:
+                    found.add(node)
+                    if ends is None or node in ends:
+                        met[node] = None
                         continue
                 waiting += uses.operands(node)
                 if node.op == "loop":
                     groups.append((closed | node.detail.bit, uses.inside(node)))
                 elif node.op == "branch":
                     waiting += uses.inside(node)
-        return found
+        return found, list(met)
 
     def _loop(self, whole: Node) -> dict[int, Value]:
         parts, used = whole.detail, self.uses.used
