@@ -96,9 +96,11 @@ def _prune(wanted: list[bool], equation: Any) -> tuple[list[bool], Any]:
     function, mapped = equation.params["function"], equation.params["mapped"]
     if not any(wanted):
         return [False] * len(mapped), None
-    # A whole program keeps its outputs, so that its code serves all who call it.
+    # A whole program or a shared function keeps its outputs, so its code serves all who call it.
     if function.is_whole and not isinstance(function, Tangent):
         return [True] * len(mapped), equation
+    if function.is_shared and not isinstance(function, Tangent):
+        wanted = [True] * len(wanted)
     smaller, kept = function.pruned(tuple(wanted))
     return list(kept), equation.replace(
         invars=marked(equation.invars, kept),

@@ -68,6 +68,10 @@ class Function(abc.ABC):
     outputs: Sequence[Form]
     is_whole = False
     """Whether it is a program of its own, and not a part of another."""
+    is_shared = False
+    """Whether native code has it once for all the places that call it."""
+    is_pruned = False
+    """Whether it has nothing that its outputs do not need."""
     key: str | None = None
     """What names it in every process, if it has only built-in code."""
     sizes: Mapping[str, int] = {}
@@ -128,8 +132,12 @@ class Function(abc.ABC):
             if self.is_whole:
                 return _Selection(self, wanted), (True,) * self.input_count()
             jaxpr, kept = _without_waste(self.program, wanted)
-            return Traced(jaxpr, self.scope), kept
+            smaller = Traced(jaxpr, self.scope, self.is_shared)
+            smaller.is_pruned = True
+            return smaller, kept
 
+        if self.is_pruned and all(wanted):
+            return self, (True,) * self.input_count()
         return self.once(("pruned", wanted), prune)
 
     def input_count(self) -> int:
@@ -147,8 +155,8 @@ class Function(abc.ABC):
 
 
 class Traced(Function):
-    def __init__(self, program: Program, scope: Scope) -> None:
-        self.program, self.scope = program, scope
+    def __init__(self, program: Program, scope: Scope, is_shared: bool) -> None:
+        self.program, self.scope, self.is_shared = program, scope, is_shared
         self.outputs = list(map(Form.of, program.out_avals))
 
     def apply(self, *arrays: Any) -> Sequence[Any]:
@@ -164,7 +172,7 @@ class _Derived(Function):
     def __init__(self, base: Function, marks: Marks) -> None:
         self.base, self.marks = base, marks
         self.scope, self.is_whole, self.sizes = base.scope, base.is_whole, base.sizes
-        self.known = base.known
+        self.known, self.is_shared = base.known, base.is_shared
         self.key = base.key and f"{base.key} {type(self).__name__} {bytes(marks).hex()}"
 
     def reach(self, varied: Marks) -> Marks:

@@ -1,4 +1,4 @@
-"""The three ways in which vmsim's functions are compiled.
+"""The ways in which vmsim's functions are compiled.
 
 They take any pytrees by position. The arrays in those are traced, and all else is structure.
 """
@@ -30,7 +30,7 @@ _KEPT = 32  # The programs that each function keeps in memory.
 _folding = contextvars.ContextVar("folding", default=False)
 
 
-def traced_once(function: Callable[P, T]) -> Callable[P, T]:
+def traced_once(function: Callable[P, T], is_shared: bool = False) -> Callable[P, T]:
     """Within one program it is traced once for each structure, however often it is called.
 
     Outside a program it is a plain function, unless it was made within one.
@@ -56,11 +56,19 @@ def traced_once(function: Callable[P, T]) -> Callable[P, T]:
             if not is_closed(program):
                 return results[0].filled(jaxpr_as_fun(program)(*arrays))
             everything = (True,) * len(program.out_avals)
-            found = scope[key] = *Traced(program, scope).pruned(everything), results[0]
+            found = scope[key] = *Traced(program, scope, is_shared).pruned(everything), results[0]
         traced, kept, result = found
         return result.filled(call(traced, marked(arrays, kept)))
 
     return wrapper  # pyright: ignore[reportReturnType]
+
+
+def compiled_once(function: Callable[P, T]) -> Callable[P, T]:
+    """As `traced_once`, and native code has it as one subroutine, as it has each derivative.
+
+    It suits a large function whose callers all need most of its results.
+    """
+    return traced_once(function, is_shared=True)
 
 
 @contextlib.contextmanager

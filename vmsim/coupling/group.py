@@ -9,8 +9,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
+from jax.flatten_util import ravel_pytree
 
-from vmsim.compiling.wrappers import traced_once
+from vmsim.compiling.wrappers import compiled_once, traced_once
 from vmsim.coupling.brownian import Brownian
 from vmsim.coupling.member import AbstractMember
 from vmsim.coupling.wiring import Signal, Values, blank, compute, connect, traced_outputs
@@ -43,8 +44,7 @@ class Group(AbstractSystem):
         return state, GroupHeld(held, blank(s for s in self.signals if s.source not in names))
 
     def derivative(self, time: Array, state: States, held: GroupHeld) -> States:
-        rates = self.each(lambda m, *at: m.derivative(*at), time, state, held)
-        return self._until_stopped(held, rates, 0.0)
+        return ravel_pytree(state)[1](_derivative(self, jnp.asarray(time, float), state, held))
 
     def relax(
         self, weight: Array, change: States, time: Array, state: States, held: GroupHeld
@@ -152,6 +152,13 @@ class Group(AbstractSystem):
 
 def _switches(member: AbstractMember, *instant: Any) -> tuple[Array, Array]:
     return member.schedule(*instant), member.conditions(*instant)
+
+
+@compiled_once
+def _derivative(group: Group, time: Array, state: States, held: GroupHeld) -> Array:
+    """It is one array, so that the stages and the conditions' rates need the same of it."""
+    rates = group.each(lambda m, *at: m.derivative(*at), time, state, held)
+    return ravel_pytree(until_stopped(group.stop_times(held), rates, 0.0))[0]
 
 
 @traced_once

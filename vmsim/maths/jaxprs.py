@@ -18,9 +18,24 @@ CALLS = {
 }
 """The parameter in which each kind of call has its program."""
 
+_INNER = {name: (key,) for name, key in CALLS.items()} | {
+    "remat2": ("jaxpr",),
+    "scan": ("jaxpr",),
+    "while": ("cond_jaxpr", "body_jaxpr"),
+}
 _ON_DIMENSIONS = {"floordiv": operator.floordiv, "mod": operator.mod}
 
 Parts = tuple[list[Any], list[Any], list[Any]]
+
+
+def inner_programs(equation: Any) -> Sequence[Program]:
+    """Those of a call, a loop or a branch."""
+    settings = equation.params
+    if (name := equation.primitive.name) == CALL:
+        return [settings["function"].program]
+    if name == "cond":
+        return settings["branches"]
+    return [settings[key] for key in _INNER.get(name, ())]
 
 
 def scan_parts(settings: Any, operands: Sequence[Any]) -> Parts:

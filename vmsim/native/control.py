@@ -1,7 +1,7 @@
-"""Loops and branches in a graph, and which of their values are used."""
+"""Loops, branches and subroutines in a graph."""
 
 import contextlib
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from vmsim.native.graph import BOOL, INT, Graph, Node
@@ -28,6 +28,14 @@ class Branch(NamedTuple):
     test: Node
     chosen: Sequence[Node]
     other: Sequence[Node]
+
+
+class Subroutine(NamedTuple):
+    """Besides its parameters it may read whatever is outside all loops."""
+
+    bit: int
+    parameters: list[Node]
+    results: list[Node]
 
 
 def repeat_while(
@@ -111,6 +119,31 @@ def branch(g: Graph, test: Node, chosen: Sequence[Node], other: Sequence[Node]) 
     return [a if a is b else _result(g, whole, index, a) for index, (a, b) in pairs]
 
 
+def subroutine(
+    g: Graph, examples: Sequence[Node], body: Callable[[list[Node]], Sequence[Node]]
+) -> Node:
+    """Code that several places share. Its parameters are like the examples."""
+    bit = g.new_bit()
+    parameters = [_carried(g, node, bit, "parameter") for node in examples]
+    outside, g.inside = g.inside, bit
+    results, g.inside = list(body(parameters)), outside
+    whole = g.fresh("subroutine", BOOL, results, Subroutine(bit, parameters, results))
+    whole.loops &= ~bit
+    for index, node in enumerate(parameters):
+        node.detail = (whole, index)
+    return whole
+
+
+def call(g: Graph, whole: Node, operands: Sequence[Node]) -> list[Node]:
+    parts: Subroutine = whole.detail
+    site, given = g.fresh("call", BOOL, (whole, *operands)), dict(zip(parts.parameters, operands, strict=True))
+    site.loops |= g.inside  # A loop in it may not end if it leaves the branch that guards it.
+    return [
+        given.get(node) or (_result(g, site, index, node) if node.loops & parts.bit else node)
+        for index, node in enumerate(parts.results)
+    ]
+
+
 @contextlib.contextmanager
 def _inside(g: Graph, bit: int) -> Iterator[None]:
     g.inside |= bit
@@ -118,8 +151,8 @@ def _inside(g: Graph, bit: int) -> Iterator[None]:
     g.inside &= ~bit
 
 
-def _carried(g: Graph, first: Node, bit: int) -> Node:
-    node = g.fresh("carried", first.dtype)
+def _carried(g: Graph, first: Node, bit: int, op: str = "carried") -> Node:
+    node = g.fresh(op, first.dtype)
     node.loops, node.size = bit, first.size
     return node
 
@@ -152,75 +185,3 @@ def _result(g: Graph, whole: Node, index: int, like: Node) -> Node:
     node = g.fresh("result", like.dtype, (whole,), index)
     node.size = like.size
     return node
-
-
-class Uses:
-    """The nodes that some results are computed from."""
-
-    def __init__(self, results: Iterable[Node]) -> None:
-        self.nodes: set[Node] = set()
-        self.indices: dict[Node, dict[int, None]] = {}
-        """For each loop and branch, which of its values are used."""
-        waiting = list(results)
-        while waiting:
-            if (node := waiting.pop()) not in self.nodes:
-                self.nodes.add(node)
-                waiting += self._sources(node) if node.op in _OF_CONTROL else node.args
-
-    def _sources(self, node: Node) -> list[Node]:
-        if node.op in ("loop", "branch"):
-            counts = node.op == "loop" and node.detail.count is not None
-            self.indices.setdefault(node, {}).update({0: None} if counts else {})
-            return [node.detail.test]
-        if node.detail is None:
-            return []  # A counter, which reductions may share.
-        whole, index = (node.args[0], node.detail) if node.op == "result" else node.detail
-        self.indices.setdefault(whole, {})[index] = None
-        parts = whole.detail
-        if whole.op == "branch":
-            return [whole, parts.chosen[index], parts.other[index]]
-        return [whole, parts.first[index], parts.following[index], parts.carried[index]]
-
-    def used(self, whole: Node, values: Sequence[Node]) -> list[Node]:
-        return [values[index] for index in self.indices[whole]]
-
-    def inside(self, node: Node) -> list[Node]:
-        """What a loop or a branch computes within itself."""
-        parts = node.detail
-        if node.op == "loop":
-            return [parts.test, *self.used(node, parts.following)]
-        return [*self.used(node, parts.chosen), *self.used(node, parts.other)]
-
-    def operands(self, node: Node) -> Sequence[Node]:
-        if node.op == "loop":
-            return self.used(node, node.detail.first)
-        return [node.detail.test] if node.op == "branch" else node.args
-
-
-_OF_CONTROL = frozenset(("loop", "branch", "result", "carried"))
-
-
-def varying(uses: Uses, seeds: Iterable[Node]) -> set[Node]:
-    """The nodes that differ between the runs of a batch, if the seeds do."""
-    users: dict[Node, list[Node]] = {}
-    for node in uses.nodes:
-        for source in _varies_with(node):
-            users.setdefault(source, []).append(node)
-    found, waiting = set(), list(seeds)
-    while waiting:
-        if (node := waiting.pop()) not in found:
-            found.add(node)
-            waiting += users.get(node, ())
-    return found
-
-
-def _varies_with(node: Node) -> Sequence[Node]:
-    if node.op not in _OF_CONTROL:
-        return () if node.op == "any" else node.args
-    if node.op in ("loop", "branch") or node.detail is None:
-        return ()
-    whole, index = (node.args[0], node.detail) if node.op == "result" else node.detail
-    parts = whole.detail
-    if whole.op == "branch":
-        return parts.test, parts.chosen[index], parts.other[index]
-    return parts.test, parts.first[index], parts.following[index]

@@ -63,7 +63,8 @@ class _Module:
         self.declared: dict[str, str] = {"llvm.memcpy": _MEMCPY}
         self.tables: dict[bytes, str] = {}
         self.functions: list[tuple[Piece, str, str]] = []
-        self._count = 0
+        self._names: dict[Piece, str] = {}
+        self._searched: set[Piece] = set()
 
     def kind(self, value: Value) -> Kind:
         return kind_of(value.node.dtype, self.lanes if value.varies else 1)
@@ -72,9 +73,14 @@ class _Module:
         for step in block:
             if type(step) is Value:
                 step.home, touched = piece, step.args
+            elif type(step) is Piece:
+                if step not in self._searched:
+                    self._searched.add(step)
+                    self.find_shared(step.steps, step)
+                continue
             else:
                 for inner in blocks_of(step):
-                    self.find_shared(inner, step if isinstance(step, Piece) else piece)
+                    self.find_shared(inner, piece)
                 touched = [*reads_of(step), *(step.cells if isinstance(step, Assign) else ())]
             for value in touched:
                 if value.home is None:
@@ -83,8 +89,9 @@ class _Module:
                     value.slot = self.frame.slot(*self.kind(value)[1:3])
 
     def write(self, piece: Piece) -> str:
-        name = f"piece{self._count}" if self._count else FIRST_PIECE
-        self._count += 1
+        if piece in self._names:
+            return self._names[piece]
+        name = self._names[piece] = f"piece{len(self._names)}" if self._names else FIRST_PIECE
         function = _Function(self, piece)
         function.block(piece.steps)
         head = (

@@ -1,5 +1,6 @@
 """From a traced program to a graph, by running it on arrays of nodes."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
@@ -7,7 +8,7 @@ import jax
 import numpy as np
 from jax.extend.core import JaxprEqn, Literal
 
-from vmsim.maths.jaxprs import CALL, CALLS, Program, scan_parts, while_parts
+from vmsim.maths.jaxprs import CALL, CALLS, Program, inner_programs, scan_parts, while_parts
 from vmsim.native import arithmetic, indexing, lapack, pairs, rearranging, reductions
 from vmsim.native.arithmetic import each
 from vmsim.native.arrays import (
@@ -25,7 +26,7 @@ from vmsim.native.arrays import (
     store,
     table,
 )
-from vmsim.native.control import branch, carry, repeat, repeat_while
+from vmsim.native.control import branch, call, carry, repeat, repeat_while, subroutine
 from vmsim.native.expansions import expansion
 from vmsim.native.graph import FLOAT, Graph, Node, UnsupportedError
 from vmsim.native.indices import Dimension, Index, Shape, count_of, extent, minus, raveled
@@ -83,8 +84,9 @@ def from_parts(aval: Any, make: Callable[[np.dtype, int], Array]) -> Value:
 
 
 class Flattener:
-    def __init__(self, g: Graph) -> None:
-        self.g = g
+    def __init__(self, g: Graph, program: Program) -> None:
+        self.g, self._calls = g, _count_calls(program)
+        self._subroutines: dict[Any, tuple[Node, _Form]] = {}
         self._expansions: dict[Any, Program] = {}
         self._results: dict[Any, list[Value]] = {}
         self._constants: dict[Any, tuple[Any, Value]] = {}
@@ -176,18 +178,39 @@ class Flattener:
         return self._results[key]
 
     def _call(self, equation: JaxprEqn, operands: Values) -> Values:
-        program, mapped = equation.params["function"].program, equation.params["mapped"]
+        function, mapped = equation.params["function"], equation.params["mapped"]
+        run = self._shared if function.is_shared and self._calls[function] > 1 else self.run
         if (count := equation.params["rows"]) is None:
-            return self.run(program, operands)
+            return run(function.program, operands)
         rows = [operand for operand, mark in zip(operands, mapped, strict=True) if mark]
 
         def body(_: Values, row: Values) -> Values:
             own = iter(row)
             marked = zip(operands, mapped, strict=True)
-            return self.run(program, [next(own) if mark else value for value, mark in marked])
+            return run(function.program, [next(own) if mark else value for value, mark in marked])
 
         _store(operands)
         return self._stepped(body, [], rows, equation, count, False)
+
+    def _shared(self, program: Program, operands: Values) -> Values:
+        """Operands from outside all loops are built in, so work on them alone is done once."""
+        g, forms = self.g, [_Form(self.g, [operand]) for operand in operands]
+        nodes = [tuple(form.nodes(form.examples)) for form in forms]
+        varied = [any(node.loops for node in own) for own in nodes]
+        passed = [node for own, mark in zip(nodes, varied, strict=True) if mark for node in own]
+        key = (id(program), *(len(n) if m else n for n, m in zip(nodes, varied, strict=True)))
+        if key not in self._subroutines:
+            made: list[_Form] = []
+
+            def body(parameters: list[Node]) -> list[Node]:
+                rest, rows = iter(parameters), zip(forms, varied, operands, strict=True)
+                results = self.run(program, [f.values(rest)[0] if m else v for f, m, v in rows])
+                made.append(_Form(g, results))
+                return made[0].nodes(results)
+
+            self._subroutines[key] = subroutine(g, passed, body), made[0]
+        whole, form = self._subroutines[key]
+        return form.values(call(g, whole, passed))
 
     def _scan(self, equation: JaxprEqn, operands: Values) -> Values:
         settings = equation.params
@@ -273,7 +296,7 @@ class _Form:
                 nodes += [as_buffer(self.g, part)] if isinstance(like, Large) else small(part).flat
         return nodes
 
-    def values(self, nodes: Sequence[Node]) -> list[Value]:
+    def values(self, nodes: Iterable[Node]) -> list[Value]:
         rest = iter(nodes)
 
         def take(like: Array) -> Array:
@@ -282,6 +305,19 @@ class _Form:
             return np.fromiter(rest, object, like.size).reshape(like.shape)
 
         return [_each_part(take, example) for example in self.examples]
+
+
+def _count_calls(program: Program) -> Counter[Any]:
+    """The places that call each function. Those within one function count once."""
+    calls, waiting, seen = Counter(), [program], set()
+    while waiting:
+        if id(jaxpr := getattr(inner := waiting.pop(), "jaxpr", inner)) not in seen:
+            seen.add(id(jaxpr))
+            for equation in jaxpr.eqns:
+                if equation.primitive.name == CALL:
+                    calls[equation.params["function"]] += 1
+                waiting += inner_programs(equation)
+    return calls
 
 
 def _each_part(function: Callable[[Array], Array], value: Value) -> Value:

@@ -23,7 +23,6 @@ from vmsim.native.arrays import (
     new_buffer,
     written_out,
 )
-from vmsim.native.control import Uses, varying
 from vmsim.native.emit import Source, emit
 from vmsim.native.entry import HANDLER, RUN
 from vmsim.native.flatten import Flattener, part_type
@@ -33,6 +32,7 @@ from vmsim.native.indices import count_of, raveled
 from vmsim.native.pieces import cut
 from vmsim.native.schedule import schedule
 from vmsim.native.storage import give_storage
+from vmsim.native.uses import Uses
 
 # A call through ctypes lets go of Python's lock, so threads run side by side.
 _FUNCTION = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
@@ -53,7 +53,7 @@ class Flat:
             _operand(g, buffer, aval.shape, known.get(buffer.detail))
             for buffer, aval in zip(inputs, program.in_avals, strict=True)
         ]
-        results: Any = Flattener(g).run(program, operands)
+        results: Any = Flattener(g, program).run(program, operands)
         self.outputs = len(outputs)
         self.results = [
             filled(g, buffer, aval.shape, lambda index, result=result: at(g, result, index))
@@ -65,7 +65,7 @@ class Flat:
             raise UnsupportedError(f'has the operation "{unknown[0]}"')
         self.varying: set[Node] = set()
         if mapped is not None:
-            self.varying = varying(self.uses, [*itertools.compress(inputs, mapped), *outputs])
+            self.varying = self.uses.varying([*itertools.compress(inputs, mapped), *outputs])
 
     def counts(self) -> Counter[str]:
         return Counter(node.op for node in self.uses.nodes)

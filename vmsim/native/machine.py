@@ -46,13 +46,11 @@ def _target(level: int) -> llvm.TargetMachine:
 
 def object_code(text: str, is_optimized: bool) -> bytes:
     with _using_llvm, llvm.create_context() as context:
-        target = _target(2 if is_optimized else 0)
+        target = _target(1 if is_optimized else 0)  # Higher levels take longer and gain nothing.
         with llvm.parse_assembly(text, context) as module:
             module.triple, module.data_layout = target.triple, str(target.target_data)
             module.verify()
-            if (
-                is_optimized
-            ):  # The graph is already simplified, so this only puts cells in registers.
+            if is_optimized:  # The graph is simplified already. This puts cells in registers.
                 passes = llvm.create_new_module_pass_manager()
                 passes.add_sroa_pass()
                 options = llvm.create_pipeline_tuning_options()

@@ -1,10 +1,12 @@
 """Cutting steps into functions, and choosing those that are worth optimizing.
 
-LLVM's time grows faster than a function's length. Without optimization it is four times quicker,
+LLVM's time grows faster than a function's length. Without optimization it is ten times quicker,
 and the code takes twice as long.
 """
 
-from vmsim.native.schedule import Assign, Piece, Repeat, Step, Value, blocks_of
+from collections import Counter
+
+from vmsim.native.schedule import Assign, Piece, Repeat, Step, Value, all_steps, blocks_of
 
 _LONGEST = 2400
 # How often a loop is taken to turn if it has a test, or a count that comes with the operands.
@@ -15,12 +17,19 @@ _OFTEN, _OFTEN_IN_A_BATCH = 800, 200
 
 def cut(steps: list[Step], is_batch: bool) -> Piece:
     cutter = _Cutter(_OFTEN_IN_A_BATCH if is_batch else _OFTEN)
-    return Piece(cutter.block(steps, 1, False)[0], False)
+    order = [step for step in all_steps(steps) if type(step) is Piece]
+    first = Piece(cutter.block(steps, 1, False)[0])
+    # A subroutine's last place is after the last places of those that call it.
+    for piece in reversed(dict.fromkeys(reversed(order))):
+        piece.is_hot = cutter.calls[piece] >= cutter.often
+        piece.steps = cutter.block(piece.steps, cutter.calls[piece], piece.is_hot)[0]
+    return first
 
 
 class _Cutter:
     def __init__(self, often: int) -> None:
         self.often = often
+        self.calls: Counter[Piece] = Counter()
 
     def block(self, steps: list[Step], times: int, is_hot: bool) -> tuple[list[Step], int]:
         """The same steps in pieces, and the length of what is left outside those."""
@@ -39,6 +48,9 @@ class _Cutter:
     def _step(self, step: Step, times: int, is_hot: bool) -> tuple[Step, int]:
         if isinstance(step, Assign):
             return step, len(step.cells)
+        if isinstance(step, Piece):
+            self.calls[step] += times
+            return step, 1
         if isinstance(step, Repeat):
             count = step.count
             known = count is not None and count.op == "constant"

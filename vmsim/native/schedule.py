@@ -4,12 +4,13 @@ from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from vmsim.native.control import Uses
 from vmsim.native.graph import Node
 from vmsim.native.ordering import in_order
+from vmsim.native.uses import COMPOUND, Uses
 
 AT_HAND = frozenset(("constant", "size", "input", "output", "table", "empty"))
 """The operations that take no step."""
+_WITH_A_BIT = ("loop", "subroutine")
 
 
 class Value:
@@ -58,10 +59,10 @@ class Choose:
 
 @dataclass(eq=False)
 class Piece:
-    """Steps that are a function of their own."""
+    """Steps that are a function of their own. That of a subroutine stands in several places."""
 
     steps: list["Step"]
-    is_hot: bool
+    is_hot: bool = False
 
 
 Step = Value | Assign | Repeat | Choose | Piece
@@ -112,15 +113,15 @@ class _Scheduler:
             for node in uses.nodes
             if node.op in AT_HAND
         }
-        """Those known here, the latest last. A loop or a branch has its cells by their indices."""
+        """Those known here, the latest last. A compound node has its cells by their indices."""
         self.open = 0
         """The bits of the loops around this block."""
 
     def need(self, nodes: Sequence[Node]) -> list[Value]:
         values, varying = self.values, self.varying
         for node in in_order(self._missing(nodes)):
-            if node.op in ("loop", "branch"):
-                values[node] = (self._loop if node.op == "loop" else self._branch)(node)
+            if node.op in COMPOUND:
+                values[node] = getattr(self, f"_{node.op}")(node)
             elif node.op == "result" and node.size is None:
                 values[node] = values[node.args[0]][node.detail]
             else:
@@ -138,7 +139,7 @@ class _Scheduler:
             if (node := waiting.pop()) in missing:
                 continue
             needed = uses.operands(node)
-            if node.op == "loop":
+            if node.op in _WITH_A_BIT:
                 needed = [*needed, *self._reached(uses.inside(node), node.detail.bit, None)[1]]
             elif node.op == "branch":
                 branches.append(node)
@@ -179,7 +180,7 @@ class _Scheduler:
                         met[node] = None
                         continue
                 waiting += uses.operands(node)
-                if node.op == "loop":
+                if node.op in _WITH_A_BIT:
                     groups.append((closed | node.detail.bit, uses.inside(node)))
                 elif node.op == "branch":
                     waiting += uses.inside(node)
@@ -219,6 +220,26 @@ class _Scheduler:
         self.block = outside
         self.block.append(Choose(test, *arms))
         return dict(zip(self.uses.indices[whole], cells, strict=True))
+
+    def _subroutine(self, whole: Node) -> tuple[list[Value], Piece, dict[int, Value]]:
+        """Its parameters, its steps and its results."""
+        parts, outside, known = whole.detail, (self.block, self.open), len(self.values)
+        parameters = [parts.parameters[index] for index in self.uses.taken[whole]]
+        cells = [Value(node, (), node in self.varying, True) for node in parameters]
+        self.values |= zip(parameters, cells, strict=True)
+        self.block, self.open = [], parts.bit
+        piece, results = Piece(self.block), self.need(self.uses.inside(whole))
+        self._forget(known)
+        self.block, self.open = outside
+        return cells, piece, dict(zip(self.uses.indices[whole], results, strict=True))
+
+    def _call(self, site: Node) -> dict[int, Value]:
+        """The results are copied, since the next call overwrites them."""
+        (parameters, piece, results), *operands = (self.values[n] for n in self.uses.operands(site))
+        wanted = [results[index] for index in self.uses.indices[site]]
+        cells = [Value(value.node, (), value.varies, True) for value in wanted]
+        self.block += [Assign(parameters, operands), piece, Assign(cells, wanted)]
+        return dict(zip(self.uses.indices[site], cells, strict=True))
 
     def _forget(self, known: int) -> None:
         while len(self.values) > known:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from vmsim.native.indices import Dimension
-from vmsim.native.schedule import Assign, Choose, Repeat, Step, Value, all_steps, reads_of
+from vmsim.native.schedule import Assign, Choose, Piece, Repeat, Step, Value, all_steps, reads_of
 
 
 @dataclass(eq=False)
@@ -43,6 +43,7 @@ class _Giver:
         self.last = last
         self.made_in: dict[Value, object] = {}
         """The loop's body that makes each buffer. An inner one would meet it again."""
+        self.subroutines: set[Piece] = set()
 
     def visit(self, block: list[Step], loop: object) -> None:
         for step in block:
@@ -62,6 +63,9 @@ class _Giver:
                     self.visit(step.other, loop)
                 case Repeat():
                     self._repeat(step)
+                case Piece() if step not in self.subroutines:
+                    self.subroutines.add(step)
+                    self.visit(step.steps, step)
 
     def _assign(self, step: Assign, loop: object) -> None:
         for cell, value in zip(step.cells, step.values, strict=True):

@@ -15,7 +15,7 @@ import jax.numpy as jnp
 from jax import Array
 from jax.flatten_util import ravel_pytree
 
-from vmsim.compiling.wrappers import traced_once
+from vmsim.compiling.wrappers import compiled_once, traced_once
 from vmsim.dynamics.system import AbstractSystem
 from vmsim.maths.branching import when
 from vmsim.maths.vectors import select
@@ -105,16 +105,18 @@ class Integrator:
 
         self._plan, self._switch = plan, switch
         self._stepper = partial(AdaptiveSteps if run.step is None else FixedSteps, terms=terms)
-        turn, reversible = (traced_once(partial(self._step, kind)) for kind in (False, True))
+        turn, reversible = (compiled_once(partial(self._step, kind)) for kind in (False, True))
         reversible = turn if has_one_form(run.solver) else reversible
         self.loop = Loop(_unfinished, turn, reversible, stored=run.stored.shape[0])
 
     def begin(self, system: AbstractSystem, run: Solving, start: Point) -> Carry:
+        """A step of no length makes the first plan, so that needs no code of its own."""
         t, state, held, size = start
         y, yes, zero = _flat(state), jnp.array(True), jnp.zeros((), int)
-        plan = self._plan(system, t, y, held, _near(run, t)[1])
+        shapes = jax.eval_shape(lambda: self._plan(system, t, y, held, _near(run, t)[1]))
+        plan = jax.tree.map(jnp.zeros_like, shapes)._replace(time=t)
         memory = self._stepper(run, reversible=False).begin(y, (system, held), size)
-        return Carry(t, y, held, plan, memory, yes, jnp.full((), jnp.inf), yes, y, zero, zero)
+        return Carry(t, y, held, plan, memory, yes, jnp.full((), jnp.inf), yes, y, zero - 1, zero)
 
     def with_held(self, system: AbstractSystem, run: Solving, held: Any, c: Carry) -> Carry:
         plan = self._plan(system, c.t, c.y, held, _near(run, c.t)[1])
@@ -129,7 +131,7 @@ class Integrator:
         spans = jnp.maximum(jnp.ceil((span.end - span.start) / run.interval - 1e-6), 1).astype(int)
         run = dataclasses.replace(run, stored=None)
         inputs = _Inputs(system, run, *span, allowed=spans * run.max_steps)
-        c = c._replace(sampled=span.end == span.start, steps=jnp.zeros_like(c.steps))
+        c = c._replace(sampled=span.end == span.start, steps=jnp.minimum(c.steps, 0))
         c = repeat(self.loop, inputs, c)
         sound = (jnp.abs(c.y) < _LARGEST_STATE).all() & ~jnp.isnan(c.plan.time)
         status = jnp.where(_wants_more(inputs, c), Status.TOO_MANY_STEPS, Status.OK)

@@ -1,6 +1,7 @@
 """A while loop that JAX can differentiate in both modes."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 import equinox as eqx
@@ -91,32 +92,30 @@ def _run_backward(
 
     def record(index: Array, pair: tuple[Any, Any]) -> tuple[Any, Any]:
         value, ring = pair
-        put = jax.lax.dynamic_update_index_in_dim
-        ring = jax.tree.map(lambda rows, row: put(rows, row, index % loop.stored, 0), ring, value)
-        return loop.turn(inputs, value)[0], ring
+        after, counts = loop.turn(inputs, value)
+        put = partial(jax.lax.dynamic_update_index_in_dim, index=index % loop.stored, axis=0)
+        return after, jax.tree.map(put, ring, (value, counts))
 
-    def undo(value: Any, sums: Any, later: Any) -> tuple[Any, Any]:
+    def undo(value: Any, counts: Array, sums: Any, later: Any) -> tuple[Any, Any]:
         floats, others = eqx.partition(value, eqx.is_inexact_array)
 
-        def turn(varying: Any, floats: Any) -> tuple[Any, Array]:
+        def turn(varying: Any, floats: Any) -> Any:
             arguments = eqx.combine(varying, fixed), eqx.combine(floats, others)
-            after, counts = loop.reversible_turn(*arguments)
-            return eqx.filter(after, eqx.is_inexact_array), counts
+            return eqx.filter(loop.reversible_turn(*arguments)[0], eqx.is_inexact_array)
 
-        _, pull_back, counts = jax.vjp(turn, varying, floats, has_aux=True)
-        share, earlier = pull_back(later)
+        share, earlier = jax.vjp(turn, varying, floats)[1](later)
         updated = (jax.tree.map(jnp.add, sums, share), earlier)
         return jax.tree.map(lambda a, b: jnp.where(counts, a, b), updated, (sums, later))
 
     def block(state: tuple[Array, Any]) -> tuple[Array, Any]:
         end, cotangents = state
-        ring = jax.tree.map(lambda row: jax.lax.empty((loop.stored, *row.shape), row.dtype), first)
+        row = (first, jnp.array(True))
+        ring = jax.tree.map(lambda a: jax.lax.empty((loop.stored, *a.shape), a.dtype), row)
         _, ring = jax.lax.fori_loop(0, end, record, (first, ring))
 
         def back(done: Array, cotangents: Any) -> Any:
-            return undo(
-                jax.tree.map(lambda rows: rows[(end - 1 - done) % loop.stored], ring), *cotangents
-            )
+            row = jax.tree.map(lambda rows: rows[(end - 1 - done) % loop.stored], ring)
+            return undo(*row, *cotangents)
 
         length = jnp.minimum(end, loop.stored)
         return end - length, jax.lax.fori_loop(0, length, back, cotangents)
