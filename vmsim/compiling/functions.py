@@ -19,7 +19,7 @@ from jax import Array
 from jax.extend.core import ClosedJaxpr, Literal, jaxpr_as_fun
 from jax.interpreters.partial_eval import dce_jaxpr
 
-from vmsim.maths.jaxprs import CALL, CALLS, Program
+from vmsim.maths.jaxprs import CALL, CALLS, Program, jaxpr_of
 
 T = TypeVar("T")
 Marks = tuple[bool, ...]
@@ -267,7 +267,7 @@ def is_inexact(dtype: Any) -> bool:
 
 
 def _reach(program: Program, varied: Sequence[bool]) -> Marks:
-    jaxpr = getattr(program, "jaxpr", program)
+    jaxpr = jaxpr_of(program)
     found = set(marked(jaxpr.invars, varied))
 
     def read(atoms: Sequence[Any]) -> Marks:

@@ -77,7 +77,7 @@ def _with_every_pass(passes: int, primals: Any, tangents: Any) -> Any:
     """A guess may be right where its derivative is not, so this does not stop early."""
 
     def solve(rows: Constraints, speeds: Array, first: Array, least: Array, friction: Any) -> Any:
-        again = partial(_one_pass, rows, least, friction)
+        again = jax.checkpoint(partial(_one_pass, rows, least, friction), prevent_cse=False)
         return jax.lax.scan(lambda now, _: (again(now), None), (first, speeds), length=passes)[0]
 
     return jax.jvp(solve, primals, tangents)

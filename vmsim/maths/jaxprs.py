@@ -6,12 +6,13 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 Program = Any
-"""A jaxpr with its constants. Its class differs between JAX's versions."""
+"""A jaxpr, with its constants if it has any. Its class differs between JAX's versions."""
 
 CALL = "vmsim_call"
 """The primitive that calls a function which has been traced once."""
 CALLS = {
     "jit": "jaxpr",
+    "remat2": "jaxpr",
     "closed_call": "call_jaxpr",
     "custom_jvp_call": "call_jaxpr",
     "custom_vjp_call": "call_jaxpr",
@@ -19,13 +20,20 @@ CALLS = {
 """The parameter in which each kind of call has its program."""
 
 _INNER = {name: (key,) for name, key in CALLS.items()} | {
-    "remat2": ("jaxpr",),
     "scan": ("jaxpr",),
     "while": ("cond_jaxpr", "body_jaxpr"),
 }
 _ON_DIMENSIONS = {"floordiv": operator.floordiv, "mod": operator.mod}
 
 Parts = tuple[list[Any], list[Any], list[Any]]
+
+
+def jaxpr_of(program: Program) -> Any:
+    return getattr(program, "jaxpr", program)
+
+
+def consts_of(program: Program) -> Sequence[Any]:
+    return getattr(program, "consts", ())
 
 
 def inner_programs(equation: Any) -> Sequence[Program]:

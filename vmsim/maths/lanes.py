@@ -12,7 +12,7 @@ import jax
 import jax.numpy as jnp
 from jax.extend.core import Literal
 
-from vmsim.maths.jaxprs import CALL, CALLS, scan_parts, while_parts
+from vmsim.maths.jaxprs import CALL, CALLS, consts_of, jaxpr_of, scan_parts, while_parts
 
 _OVER_ALL_RUNS = {"unvmap_any": jnp.any, "unvmap_all": jnp.all, "unvmap_max": jnp.max}
 _ELEMENTWISE = frozenset(
@@ -43,8 +43,8 @@ class _Lanes(NamedTuple):
     size: int
 
     def run(self, program: Any, inputs: Sequence[_Value]) -> list[_Value]:
-        jaxpr = program.jaxpr
-        known = {v: _Value(c, False) for v, c in zip(jaxpr.constvars, program.consts, strict=True)}
+        jaxpr, consts = jaxpr_of(program), consts_of(program)
+        known = {v: _Value(c, False) for v, c in zip(jaxpr.constvars, consts, strict=True)}
         known |= zip(jaxpr.invars, inputs, strict=True)
 
         def read(atom: Any) -> _Value:
@@ -147,7 +147,7 @@ def _called(equation: Any) -> Any:
 
 def _program_marks(program: Any, marks: Sequence[bool]) -> list[bool]:
     """Which results differ between runs, found without computing them."""
-    jaxpr = program.jaxpr
+    jaxpr = jaxpr_of(program)
     batched = {variable for variable, mark in zip(jaxpr.invars, marks, strict=True) if mark}
 
     def read(atoms: Any) -> list[bool]:

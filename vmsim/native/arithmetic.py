@@ -9,12 +9,12 @@ import numpy as np
 from vmsim.native.arrays import Array, Large, at, build, pick
 from vmsim.native.graph import BOOL, FLOAT, Graph, Node
 from vmsim.native.indices import Index, Shape, as_index
-from vmsim.native.sines import sine
+from vmsim.native.series import exponential, sine
 
 FROM_THE_C_LIBRARY = frozenset(
     (
         *("tan", "asin", "acos", "atan", "atan2", "sinh", "cosh", "tanh", "asinh"),
-        *("acosh", "atanh", "exp", "exp2", "expm1", "log", "log1p", "pow", "cbrt", "erf", "erfc"),
+        *("acosh", "atanh", "exp2", "expm1", "log", "log1p", "pow", "cbrt", "erf", "erfc"),
         *("lgamma", "hypot"),
     )
 )
@@ -106,8 +106,12 @@ def _sign(g: Graph, a: Node) -> Node:
     return g.select(g.apply("lt", zero, a), one, lower)
 
 
+def _exponential(g: Graph, a: Node) -> Node:
+    return g.convert(exponential(g, g.convert(a, FLOAT)), a.dtype)
+
+
 def _logistic(g: Graph, a: Node) -> Node:
-    return _inverse(g, g.apply("add", g.constant(1, a.dtype), g.apply("exp", g.apply("neg", a))))
+    return _inverse(g, g.apply("add", g.constant(1, a.dtype), _exponential(g, g.apply("neg", a))))
 
 
 def _select(g: Graph, which: Node, *cases: Node) -> Node:
@@ -136,6 +140,7 @@ _BY_ELEMENT: dict[str, Callable[..., Node]] = {
     "max": JOINS["max"],
     "pow": _power,
     "sign": _sign,
+    "exp": _exponential,
     "logistic": _logistic,
     "select_n": _select,
     "gt": lambda g, a, b: g.apply("lt", b, a),

@@ -6,7 +6,7 @@ whatever stores or reduces it, so the code does not grow with its size.
 """
 
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -25,7 +25,7 @@ from vmsim.native.indices import (
 )
 
 # An axis up to this long is written out, and so is an array of such axes up to this size.
-SHORT, _SMALL = 32, 4096
+SHORT, _SMALL = 64, 8192
 # An array computed from small ones stays small up to this size, whatever its axes.
 _FEW_NUMBERS = 256
 # The most numbers that one turn of a loop over a large array computes.
@@ -171,10 +171,26 @@ def in_buffer(g: Graph, buffer: Node, shape: Shape) -> Large:
 def as_buffer(g: Graph, array: Array) -> Node:
     if not isinstance(array, Large):
         return _packed(g, list(array.flat))
-    if array.buffer is None:
-        empty = new_buffer(g, "empty", array.dtype, count_of(array.shape))
-        array.buffer = filled(g, empty, array.shape, array.at)
+    give_buffers(g, [array])
+    assert array.buffer is not None
     return array.buffer
+
+
+def give_buffers(g: Graph, arrays: Iterable[Array]) -> None:
+    """To the large ones. Those of one shape are filled by one loop, and so share their work."""
+    lacking: dict[Shape, dict[Large, None]] = {}
+    for array in arrays:
+        if isinstance(array, Large) and array.buffer is None:
+            lacking.setdefault(array.shape, {})[array] = None
+    for shape, alike in lacking.items():
+
+        def put(buffers: list[Node], index: Sequence[Index], alike: Any = alike) -> list[Node]:
+            pairs = zip(buffers, alike, strict=True)
+            return [store(g, to, raveled(g, index, a.shape), a.at(index)) for to, a in pairs]
+
+        empty = [new_buffer(g, "empty", array.dtype, count_of(shape)) for array in alike]
+        for array, buffer in zip(alike, _for_each(g, shape, empty, put, True), strict=True):
+            array.buffer = buffer
 
 
 def filled(g: Graph, buffer: Node, shape: Shape, element: Element) -> Node:
@@ -192,22 +208,32 @@ def for_each(
     independent: bool,
 ) -> Node:
     """The buffer after a change for each index of the shape."""
+    return _for_each(g, shape, [buffer], lambda one, i: [change(one[0], i)], independent)[0]
+
+
+def _for_each(
+    g: Graph,
+    shape: Shape,
+    buffers: list[Node],
+    change: Callable[[list[Node], Sequence[Index]], list[Node]],
+    independent: bool,
+) -> list[Node]:
     written = written_axes(shape)
 
-    def nest(index: list[Index], axes: list[int], buffer: Node) -> Node:
+    def nest(index: list[Index], axes: list[int], buffers: list[Node]) -> list[Node]:
         if axes:
             axis, *rest = axes
 
             def turn(done: Node, carried: list[Node]) -> list[Node]:
-                return [nest([*index[:axis], done, *index[axis + 1 :]], rest, carried[0])]
+                return nest([*index[:axis], done, *index[axis + 1 :]], rest, carried)
 
-            return repeat(g, extent(g, shape[axis]), [buffer], turn, independent)[0]
+            return repeat(g, extent(g, shape[axis]), buffers, turn, independent)
         for within in itertools.product(*(range(shape[axis]) for axis in written)):
             given = dict(zip(written, within, strict=True))
-            buffer = change(buffer, [given.get(axis, i) for axis, i in enumerate(index)])
-        return buffer
+            buffers = change(buffers, [given.get(axis, i) for axis, i in enumerate(index)])
+        return buffers
 
-    return nest([0] * len(shape), [a for a in range(len(shape)) if a not in written], buffer)
+    return nest([0] * len(shape), [a for a in range(len(shape)) if a not in written], buffers)
 
 
 class Columns:

@@ -113,6 +113,13 @@ def total(
     return result
 
 
+def joined_by(result: Node) -> str | None:
+    """The kind of a result of `total`; None for any other."""
+    whole = result.args[0]
+    joins = whole.detail.joins if whole.op == "loop" else None
+    return joins[result.detail - 1] if joins and result.detail else None
+
+
 def branch(g: Graph, test: Node, chosen: Sequence[Node], other: Sequence[Node]) -> list[Node]:
     whole = g.fresh("branch", BOOL, (test, *chosen, *other), Branch(test, chosen, other))
     pairs = enumerate(zip(chosen, other, strict=True))

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from vmsim.native import lapack
+from vmsim.native.control import joined_by
 from vmsim.native.entry import FIRST_PIECE, entry_points
 from vmsim.native.frame import CANCELLED, LANES, LAYOUT, TABLE, Frame, Layout
 from vmsim.native.graph import BOOL, INT
@@ -36,7 +37,8 @@ class Source(NamedTuple):
     """The functions that it needs from elsewhere."""
 
 
-def emit(first: Piece, lanes: int, inputs: int, outputs: int) -> Source:
+def emit(first: Piece, lanes: int, runs: int, inputs: int, outputs: int) -> Source:
+    """The code takes so many `runs` at a time."""
     module = _Module(lanes, inputs)
     module.find_shared(first.steps, first)
     module.write(first)
@@ -52,7 +54,7 @@ def emit(first: Piece, lanes: int, inputs: int, outputs: int) -> Source:
             given = f"external constant {kind}" if is_hot else f'constant {kind} c"{escaped}"'
             lines.append(f"@{name} = {given}, align 8")
         texts.append("\n".join([*lines, *declared]))
-    cold = f"{texts[0]}\n{entry_points(lanes, inputs + outputs + 2)}"
+    cold = f"{texts[0]}\n{entry_points(runs, inputs + outputs + 2)}"
     called = tuple(name for name in module.declared if not name.startswith("llvm."))
     return Source(cold, texts[1], module.frame.layout(), called)
 
@@ -135,6 +137,8 @@ class _Function:
             operand = self._load(kind, self._cell(value))
         elif node.op == "size":
             operand = self._size(node.detail)
+        elif node.op == "lane":
+            operand = kind, f"<{', '.join(f'i64 {lane}' for lane in range(kind.lanes))}>"
         else:
             value.name = value.name or constant(node.detail, kind)[1]
             operand = kind, value.name
@@ -145,9 +149,13 @@ class _Function:
         if node.size is not None:
             return self._fill(value)
         if node.op == "load":
-            result = self._fetch(value.args[0].storage, self._read(value.args[1]))
+            buffer, place = value.args
+            result = self._fetch(buffer.storage, self._read(place), place.stride)
         elif node.op == "any":
             result = self.w.any(self._read(value.args[0]))
+        elif node.op == "result":
+            result = self._read(value.args[0])
+            result = result if value.varies else self.w.across(joined_by(node), result)
         else:
             result = self.w.operation(node, [self._read(arg, kind.lanes) for arg in value.args])
         value.name = result[1]
@@ -157,7 +165,7 @@ class _Function:
     def _assign(self, step: Assign) -> None:
         """All at once, so a value that is among the cells is set aside first."""
         mask = None
-        if step.mask is not None:
+        if step.mask is not None and step.mask[0].varies:
             mask = self._read(step.mask[0]) if step.mask[1] else self._negated(step.mask[0])
         pairs = list(zip(step.cells, step.values, strict=True))
         numbers = [(c, v) for c, v in pairs if c.storage is None and c is not v]
@@ -166,7 +174,7 @@ class _Function:
         for cell, value in numbers:
             kind = self.module.kind(cell)
             new = self.w.spread(early.get(value) or self._read(value), kind.lanes)
-            new = new if mask is None else self.w.select(mask, new, self._read(cell))
+            new = self.w.select(mask, new, self._read(cell)) if mask and cell.varies else new
             self._store(new, self._cell(cell))
         copies = [(c.storage, v.storage) for c, v in pairs if _must_copy(v, c.storage)]
         targets = {to for to, _ in copies}
@@ -175,7 +183,7 @@ class _Function:
                 copies[index] = to, Storage(source.dtype, source.size, source.varies)
                 self._copy(copies[index][1], source, None)
         for to, source in copies:
-            self._copy(to, source, mask)
+            self._copy(to, source, mask if to.varies else None)
 
     def _repeat(self, step: Repeat) -> None:
         w = self.w
@@ -191,7 +199,7 @@ class _Function:
         w.lines += [f"br label %{head}", f"{end}:"]
 
     def _choose(self, step: Choose) -> None:
-        """If the runs of a batch disagree, they take both arms."""
+        """If the lanes disagree, they take both arms."""
         w = self.w
         chosen, between, other, end = (w.name() for _ in range(4))
         test = typed(w.any(self._read(step.test)))
@@ -215,7 +223,7 @@ class _Function:
             old, place, new = value.args
             if _must_copy(old, to):
                 self._copy(to, old.storage, None)
-            self._put(to, self._read(place), self._read(new))
+            self._put(to, self._read(place), self._read(new), place.stride)
         elif op == "pack":
             for place, new in enumerate(value.args):
                 self._put(to, (_INDEX, str(place)), self._read(new))
@@ -245,18 +253,18 @@ class _Function:
         test = w.binary("icmp slt", (_INDEX, f"%{following}"), size)
         w.lines += [f"br {typed(test)}, label %{turn}, label %{end}", f"{end}:"]
 
-    def _fetch(self, storage: Storage, place: Operand) -> Operand:
-        addresses, kind = self._addresses(storage, place)
+    def _fetch(self, storage: Storage, place: Operand, stride: int | None = None) -> Operand:
+        addresses, kind = self._addresses(storage, place, stride)
         return self.w.gathered([self._load(kind, address) for address in addresses])
 
-    def _put(self, storage: Storage, place: Operand, new: Operand) -> None:
-        addresses, kind = self._addresses(storage, place)
+    def _put(self, storage: Storage, place: Operand, new: Operand, stride: int | None = None) -> None:
+        addresses, kind = self._addresses(storage, place, stride)
         if len(addresses) == 1:
             return self._store(self.w.spread(new, kind.lanes), addresses[0])
         for lane, address in enumerate(addresses):
             self._store(self.w.lane(new, lane), address)
 
-    def _addresses(self, storage: Storage, place: Operand) -> tuple[Sequence[str], Kind]:
+    def _addresses(self, storage: Storage, place: Operand, stride: int | None) -> tuple[Sequence[str], Kind]:
         """One for all lanes, or else one for each. A scratch buffer has its lanes side by side."""
         w, item = self.w, storage.dtype.itemsize
         is_together = storage.varies and storage.kind == "scratch"
@@ -264,6 +272,12 @@ class _Function:
         if place[0].lanes == 1 and is_together == storage.varies:
             address = w.put(f"getelementptr {row}, ptr {self._address(storage)}, {typed(place)}")
             return [address], kind_of(storage.dtype, self.lanes if is_together else 1)
+        if stride is not None and not storage.varies:
+            first = w.put(f"getelementptr {row}, ptr {self._address(storage)}, {typed(w.lane(place, 0))}")
+            if stride == 1:
+                return [first], kind_of(storage.dtype, self.lanes)
+            steps = (lane * stride for lane in range(self.lanes))
+            return [w.put(f"getelementptr {row}, ptr {first}, i64 {n}") for n in steps], kind_of(storage.dtype)
         starts = (self._address(storage, lane * storage.varies) for lane in range(self.lanes))
         return [
             w.put(f"getelementptr {row}, ptr {start}, {typed(w.lane(place, lane))}")

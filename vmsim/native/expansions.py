@@ -12,6 +12,7 @@ from jax import Array
 from jax.extend.core import JaxprEqn, jaxpr_as_fun
 from jax.extend.random import threefry_prng_impl
 
+from vmsim.maths.jaxprs import jaxpr_of
 from vmsim.native import lapack, linear_algebra
 
 # Salmon et al., "Parallel random numbers: as easy as 1, 2, 3", 2011.
@@ -106,8 +107,17 @@ def _running(join: Callable[[Array, Array], Array]) -> Callable[..., Array]:
     return running
 
 
+def _adds_each(jaxpr: Any) -> bool:
+    count = len(jaxpr.outvars)
+    sums = zip(jaxpr.invars[:count], jaxpr.invars[count:], jaxpr.outvars, strict=True)
+    found = [(e.primitive.name, *e.invars, *e.outvars) for e in jaxpr.eqns]
+    return found == [("add", *variables) for variables in sums]
+
+
 def _reduce(*arrays: Array, jaxpr: Any, dimensions: Sequence[int], **_: Any) -> list[Array]:
     count, axes = len(arrays) // 2, range(len(dimensions))
+    if _adds_each(jaxpr_of(jaxpr)):  # Sums can share a loop, and take its lanes.
+        return [a.sum(dimensions, a.dtype) + b for a, b in zip(arrays, arrays[count:], strict=False)]
     moved = [jnp.moveaxis(a, dimensions, axes) for a in arrays[:count]]
     rest = moved[0].shape[len(axes) :]
     join = jaxpr_as_fun(jaxpr)

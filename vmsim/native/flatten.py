@@ -8,7 +8,7 @@ import jax
 import numpy as np
 from jax.extend.core import JaxprEqn, Literal
 
-from vmsim.maths.jaxprs import CALL, CALLS, Program, inner_programs, scan_parts, while_parts
+from vmsim.maths.jaxprs import CALL, CALLS, Program, consts_of, inner_programs, jaxpr_of, scan_parts, while_parts
 from vmsim.native import arithmetic, indexing, lapack, pairs, rearranging, reductions
 from vmsim.native.arithmetic import each
 from vmsim.native.arrays import (
@@ -19,6 +19,7 @@ from vmsim.native.arrays import (
     at,
     build,
     for_each,
+    give_buffers,
     in_buffer,
     is_small,
     new_buffer,
@@ -92,7 +93,7 @@ class Flattener:
         self._constants: dict[Any, tuple[Any, Value]] = {}
 
     def run(self, program: Program, inputs: Values) -> list[Value]:
-        jaxpr, consts = getattr(program, "jaxpr", program), getattr(program, "consts", ())
+        jaxpr, consts = jaxpr_of(program), consts_of(program)
         known = {v: self.constant(c, v.aval) for v, c in zip(jaxpr.constvars, consts, strict=True)}
         known |= zip(jaxpr.invars, inputs, strict=True)
 
@@ -128,8 +129,8 @@ class Flattener:
 
     def _equation(self, equation: JaxprEqn, operands: Values) -> Values:
         name, settings = equation.primitive.name, equation.params
-        if name in CALLS or name == "remat2":
-            return self.run(settings[CALLS.get(name, "jaxpr")], operands)
+        if name in CALLS:
+            return self.run(settings[CALLS[name]], operands)
         if name in _CONTROL:
             return self._once(equation, operands)
         if equation.effects:
@@ -233,18 +234,21 @@ class Flattener:
             return [*results[: len(first)], *(_one_row(g, r) for r in results[len(first) :])]
         form, columns = _Form(g, first), Columns(g, length)
         kept: list[Array] = []
+        nodes = form.nodes(first)
+        zeros = self._lasting_zeros(body, form, rows) if _is_innermost(equation) else set()
 
         def turn(done: Node, carried: list[Node]) -> list[Node]:
             place = minus(g, extent(g, length - 1), done) if back else done
+            carried = [nodes[i] if i in zeros else node for i, node in enumerate(carried)]
             results = body(form.values(carried), [_row(g, value, place) for value in rows])
             kept.extend(part for value in results[len(first) :] for part in parts_of(value))
-            nodes = [node for a in kept if not isinstance(a, Large) for node in a.flat]
+            row = [node for a in kept if not isinstance(a, Large) for node in a.flat]
             following = form.nodes(results[: len(first)])
             following += [_put_row(a, done, place, length) for a in kept if isinstance(a, Large)]
-            return following + columns.keep(done, place, nodes)
+            return following + columns.keep(done, place, row)
 
-        nodes = form.nodes(first)
         last = repeat(g, extent(g, length), nodes, turn, independent=not nodes)
+        last = [nodes[i] if i in zeros else node for i, node in enumerate(last)]
         whole = [a for a in kept if isinstance(a, Large)]
         buffers, columns.buffers = iter(last[len(nodes) :]), last[len(nodes) + len(whole) :]
         parts = iter(kept)
@@ -256,6 +260,24 @@ class Flattener:
             return small(array) if is_small(array.shape) else array
 
         return [*form.values(last[: len(nodes)]), *(from_parts(aval, stack) for aval in avals)]
+
+    def _lasting_zeros(self, body: Body, form: "_Form", rows: Values) -> set[int]:
+        """The values carried that start at zero and stay there, found by trial turns."""
+        first, following = form.nodes(form.examples), []
+        zeros = {i for i, node in enumerate(first) if node.equals(0)}
+
+        def turn(done: Node, carried: list[Node]) -> list[Node]:
+            carried = [first[i] if i in zeros else node for i, node in enumerate(carried)]
+            results = body(form.values(carried), [_row(self.g, value, done) for value in rows])
+            following[:] = form.nodes(results[: len(form.examples)])
+            return following
+
+        while zeros:
+            repeat(self.g, 2, first, turn)
+            if not (lost := {i for i in zeros if not following[i].equals(0)}):
+                break
+            zeros -= lost
+        return zeros
 
     def _while(self, equation: JaxprEqn, operands: Values) -> Values:
         settings = equation.params
@@ -291,6 +313,7 @@ class _Form:
 
     def nodes(self, values: Values) -> list[Node]:
         nodes: list[Node] = []
+        give_buffers(self.g, (part for value in values for part in parts_of(value)))
         for example, value in zip(self.examples, values, strict=True):
             for like, part in zip(parts_of(example), parts_of(value), strict=True):
                 nodes += [as_buffer(self.g, part)] if isinstance(like, Large) else small(part).flat
@@ -311,13 +334,18 @@ def _count_calls(program: Program) -> Counter[Any]:
     """The places that call each function. Those within one function count once."""
     calls, waiting, seen = Counter(), [program], set()
     while waiting:
-        if id(jaxpr := getattr(inner := waiting.pop(), "jaxpr", inner)) not in seen:
+        if id(jaxpr := jaxpr_of(waiting.pop())) not in seen:
             seen.add(id(jaxpr))
             for equation in jaxpr.eqns:
                 if equation.primitive.name == CALL:
                     calls[equation.params["function"]] += 1
                 waiting += inner_programs(equation)
     return calls
+
+
+def _is_innermost(equation: JaxprEqn) -> bool:
+    inner = (e for program in inner_programs(equation) for e in jaxpr_of(program).eqns)
+    return all(e.primitive.name not in _CONTROL and _is_innermost(e) for e in inner)
 
 
 def _each_part(function: Callable[[Array], Array], value: Value) -> Value:

@@ -31,6 +31,12 @@ _INTRINSICS = {
     "abs": "fabs",
     **{op: op for op in ("sqrt", "fma", "floor", "ceil", "round", "roundeven")},
 }
+_ACROSS: dict[str, dict[str | None, str]] = {
+    "f": {"sum": "fadd", "prod": "fmul", "min": "fminimum", "max": "fmaximum"},
+    "i": {"sum": "add", "prod": "mul", "min": "smin", "max": "smax"},
+    "u": {"sum": "add", "prod": "mul", "min": "umin", "max": "umax"},
+    "b": {"min": "and", "max": "or"},
+}
 
 
 class Kind(NamedTuple):
@@ -93,9 +99,16 @@ class Writer:
         return kind, self.put(f"call {kind.text} @{function}({', '.join(map(typed, args))})")
 
     def any(self, test: Operand) -> Operand:
-        if test[0].lanes == 1:
-            return test
-        return self.call(kind_of(BOOL), f"llvm.vector.reduce.or.{test[0].suffix}", test)
+        return self.across("or", test)
+
+    def across(self, join: str | None, value: Operand) -> Operand:
+        """The lanes, joined."""
+        if value[0].lanes == 1:
+            return value
+        kind = kind_of(dtype := value[0].dtype)
+        name = _ACROSS.get(dtype.kind, {}).get(join, join)
+        first = [constant(join == "prod", kind)] if name in ("fadd", "fmul") else []
+        return self.call(kind, f"llvm.vector.reduce.{name}.{value[0].suffix}", *first, value)
 
     def select(self, test: Operand, chosen: Operand, other: Operand) -> Operand:
         return chosen[0], self.put(f"select {typed(test)}, {typed(chosen)}, {typed(other)}")

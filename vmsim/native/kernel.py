@@ -3,7 +3,6 @@
 import concurrent.futures
 import ctypes
 import hashlib
-import itertools
 import threading
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
@@ -12,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from vmsim.maths.jaxprs import Program
-from vmsim.native import machine
+from vmsim.native import lanes, machine
 from vmsim.native.arrays import (
     Array,
     at,
@@ -46,7 +45,7 @@ class Flat:
 
     def __init__(self, program: Program, mapped: Sequence[bool] | None, known: Known) -> None:
         g, self.inputs = Graph(), len(program.in_avals)
-        self.lanes = 1 if mapped is None else machine.vector_width()
+        self.mapped = mapped
         inputs = [_buffer(g, "input", i, aval) for i, aval in enumerate(program.in_avals)]
         outputs = [_buffer(g, "output", i, aval) for i, aval in enumerate(program.out_avals)]
         operands = [
@@ -63,17 +62,20 @@ class Flat:
         self.uses = Uses(self.results)
         if unknown := sorted({node.detail for node in self.uses.nodes if node.op == "unknown"}):
             raise UnsupportedError(f'has the operation "{unknown[0]}"')
-        self.varying: set[Node] = set()
-        if mapped is not None:
-            self.varying = self.uses.varying([*itertools.compress(inputs, mapped), *outputs])
 
     def counts(self) -> Counter[str]:
         return Counter(node.op for node in self.uses.nodes)
 
     def source(self) -> Source:
-        steps = schedule(self.results, self.uses, self.varying)
+        steps = schedule(self.results, self.uses)
+        if self.mapped is None:
+            width, runs = lanes.TURNS, 1
+            lanes.for_turns(steps)
+        else:
+            width = runs = machine.vector_width()
+            lanes.for_runs(steps, {index for index, mark in enumerate(self.mapped) if mark})
         give_storage(steps)
-        return emit(cut(steps, self.lanes > 1), self.lanes, self.inputs, self.outputs)
+        return emit(cut(steps, runs > 1), width, runs, self.inputs, self.outputs)
 
 
 def _buffer(g: Graph, op: str, index: int, aval: Any) -> Node:

@@ -55,7 +55,12 @@ def object_code(text: str, is_optimized: bool) -> bytes:
                 passes.add_sroa_pass()
                 options = llvm.create_pipeline_tuning_options()
                 passes.run(module, llvm.create_pass_builder(target, options))
-            return target.emit_object(module)
+            # The operations are in order already, and this pass is quadratic in loads and stores.
+            llvm.set_option("vmsim", "-enable-misched=false")
+            try:
+                return target.emit_object(module)
+            finally:
+                llvm.set_option("vmsim", "-enable-misched=true")  # Numba shares LLVM's options.
 
 
 def load(objects: Sequence[bytes], called: Sequence[str]) -> llvm.ExecutionEngine:

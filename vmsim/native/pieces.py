@@ -9,6 +9,7 @@ from collections import Counter
 from vmsim.native.schedule import Assign, Piece, Repeat, Step, Value, all_steps, blocks_of
 
 _LONGEST = 2400
+_APART = 10  # The length of a load or a store that each lane does by itself.
 # How often a loop is taken to turn if it has a test, or a count that comes with the operands.
 _TESTED, _COUNTED = 1000, 200
 # Steps that are taken so often in a run are optimized. A batch has many runs.
@@ -26,6 +27,12 @@ def cut(steps: list[Step], is_batch: bool) -> Piece:
     return first
 
 
+def _length(value: Value) -> int:
+    if value.node.op in ("load", "store") and value.args[1].varies and value.args[1].stride != 1:
+        return _APART
+    return len(value.args) if value.node.op == "pack" else 1
+
+
 class _Cutter:
     def __init__(self, often: int) -> None:
         self.often = often
@@ -33,7 +40,7 @@ class _Cutter:
 
     def block(self, steps: list[Step], times: int, is_hot: bool) -> tuple[list[Step], int]:
         """The same steps in pieces, and the length of what is left outside those."""
-        sized = [(s, 1) if type(s) is Value else self._step(s, times, is_hot) for s in steps]
+        sized = [(s, _length(s)) if type(s) is Value else self._step(s, times, is_hot) for s in steps]
         if (total := sum(length for _, length in sized)) <= _LONGEST:
             return [step for step, _ in sized], total
         pieces, filled, share = [Piece([], is_hot)], 0, total / -(-total // _LONGEST)

@@ -4,11 +4,12 @@ from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from vmsim.native.control import joined_by
 from vmsim.native.graph import Node
 from vmsim.native.ordering import in_order
 from vmsim.native.uses import COMPOUND, Uses
 
-AT_HAND = frozenset(("constant", "size", "input", "output", "table", "empty"))
+AT_HAND = frozenset(("constant", "lane", "size", "input", "output", "table", "empty"))
 """The operations that take no step."""
 _WITH_A_BIT = ("loop", "subroutine")
 
@@ -16,10 +17,14 @@ _WITH_A_BIT = ("loop", "subroutine")
 class Value:
     """One computation of a node, or a cell that a loop or a branch assigns."""
 
-    __slots__ = ("args", "home", "is_cell", "name", "node", "slot", "storage", "varies")
+    __slots__ = ("args", "home", "is_cell", "name", "node", "slot", "storage", "stride", "varies")
 
-    def __init__(self, node: Node, args: Sequence["Value"], varies: bool, is_cell: bool) -> None:
-        self.node, self.args, self.varies, self.is_cell = node, args, varies, is_cell
+    def __init__(self, node: Node, args: Sequence["Value"] = (), is_cell: bool = False) -> None:
+        self.node, self.args, self.is_cell = node, args, is_cell
+        self.varies = False
+        """Whether it differs between lanes."""
+        self.stride: int | None = None
+        """What it gains from each lane to the next, if that is known."""
         self.storage: Any = None
         """Of a buffer."""
         self.home: Any = None
@@ -36,7 +41,7 @@ class Assign:
     starts: bool = False
     """Whether these are a loop's first values."""
     mask: tuple[Value, bool] | None = None
-    """It changes only the runs in which this test has this outcome."""
+    """It changes only the lanes in which this test has this outcome."""
 
 
 @dataclass(eq=False)
@@ -48,6 +53,10 @@ class Repeat:
     body: list["Step"]
     cells: list[Value]
     count: Node | None
+    is_independent: bool
+    """Whether its turns may be taken in any order. The first cell counts them."""
+    has_lanes: bool = False
+    """Whether several turns go side by side."""
 
 
 @dataclass(eq=False)
@@ -98,36 +107,32 @@ def all_steps(block: list[Step]) -> Iterator[Step]:
                 yield from all_steps(inner)
 
 
-def schedule(results: Sequence[Node], uses: Uses, varying: set[Node]) -> list[Step]:
-    scheduler = _Scheduler(uses, varying)
+def schedule(results: Sequence[Node], uses: Uses) -> list[Step]:
+    scheduler = _Scheduler(uses)
     scheduler.need(results)
     return scheduler.block
 
 
 class _Scheduler:
-    def __init__(self, uses: Uses, varying: set[Node]) -> None:
-        self.uses, self.varying = uses, varying
+    def __init__(self, uses: Uses) -> None:
+        self.uses = uses
         self.block: list[Step] = []
-        self.values: dict[Node, Any] = {
-            node: Value(node, (), node in varying, False)
-            for node in uses.nodes
-            if node.op in AT_HAND
-        }
+        self.values: dict[Node, Any] = {n: Value(n) for n in uses.nodes if n.op in AT_HAND}
         """Those known here, the latest last. A compound node has its cells by their indices."""
         self.open = 0
         """The bits of the loops around this block."""
 
     def need(self, nodes: Sequence[Node]) -> list[Value]:
-        values, varying = self.values, self.varying
+        values = self.values
         for node in in_order(self._missing(nodes)):
             if node.op in COMPOUND:
                 values[node] = getattr(self, f"_{node.op}")(node)
-            elif node.op == "result" and node.size is None:
+            elif node.op == "result" and node.size is None and joined_by(node) is None:
                 values[node] = values[node.args[0]][node.detail]
             else:
                 is_result = node.op == "result"
                 args = [values[arg][node.detail] if is_result else values[arg] for arg in node.args]
-                values[node] = Value(node, args, node in varying, False)
+                values[node] = Value(node, args)
                 self.block.append(values[node])
         return [values[node] for node in nodes]
 
@@ -189,7 +194,7 @@ class _Scheduler:
     def _loop(self, whole: Node) -> dict[int, Value]:
         parts, used = whole.detail, self.uses.used
         carried, outside = used(whole, parts.carried), (self.block, self.values, self.open)
-        cells = [Value(node, (), node in self.varying, True) for node in carried]
+        cells = [Value(node, is_cell=True) for node in carried]
         self.block.append(Assign(cells, self.need(used(whole, parts.first)), starts=True))
         if self.open & parts.bit:  # It shares its counter with a loop around it.
             self.values = {n: v for n, v in self.values.items() if not n.loops & parts.bit}
@@ -199,22 +204,19 @@ class _Scheduler:
         (test,) = self.need([parts.test])
         self.block = body
         following = self.need(used(whole, parts.following))
-        body.append(Assign(cells, following, mask=(test, True) if test.varies else None))
+        body.append(Assign(cells, following, mask=(test, True)))
         self._forget(known)
         self.block, self.values, self.open = outside
-        self.block.append(Repeat(head, test, body, cells, parts.count))
+        self.block.append(Repeat(head, test, body, cells, parts.count, parts.joins is not None))
         return dict(zip(self.uses.indices[whole], cells, strict=True))
 
     def _branch(self, whole: Node) -> dict[int, Value]:
         parts, used, outside = whole.detail, self.uses.used, self.block
         test, known = self.values[parts.test], len(self.values)
-        cells = [
-            Value(a, (), test.varies or a in self.varying or b in self.varying, True)
-            for a, b in zip(used(whole, parts.chosen), used(whole, parts.other), strict=True)
-        ]
+        cells = [Value(node, is_cell=True) for node in used(whole, parts.chosen)]
         arms: list[list[Step]] = [[], []]
         for self.block, nodes in zip(arms, (parts.chosen, parts.other), strict=True):
-            mask = (test, False) if test.varies and self.block is arms[1] else None
+            mask = (test, False) if self.block is arms[1] else None
             self.block.append(Assign(cells, self.need(used(whole, nodes)), mask=mask))
             self._forget(known)
         self.block = outside
@@ -225,7 +227,7 @@ class _Scheduler:
         """Its parameters, its steps and its results."""
         parts, outside, known = whole.detail, (self.block, self.open), len(self.values)
         parameters = [parts.parameters[index] for index in self.uses.taken[whole]]
-        cells = [Value(node, (), node in self.varying, True) for node in parameters]
+        cells = [Value(node, is_cell=True) for node in parameters]
         self.values |= zip(parameters, cells, strict=True)
         self.block, self.open = [], parts.bit
         piece, results = Piece(self.block), self.need(self.uses.inside(whole))
@@ -237,7 +239,7 @@ class _Scheduler:
         """The results are copied, since the next call overwrites them."""
         (parameters, piece, results), *operands = (self.values[n] for n in self.uses.operands(site))
         wanted = [results[index] for index in self.uses.indices[site]]
-        cells = [Value(value.node, (), value.varies, True) for value in wanted]
+        cells = [Value(value.node, is_cell=True) for value in wanted]
         self.block += [Assign(parameters, operands), piece, Assign(cells, wanted)]
         return dict(zip(self.uses.indices[site], cells, strict=True))
 

@@ -75,7 +75,7 @@ class _Giver:
 
     def _repeat(self, step: Repeat) -> None:
         buffers = {cell for cell in step.cells if cell.node.size is not None}
-        if buffers and not step.test.varies:  # Otherwise a run that is done must keep its own.
+        if buffers and not step.test.varies:  # Otherwise a lane that is done must keep its own.
             self.made_in |= dict.fromkeys(buffers, step.body)
             for inner in all_steps(step.body):  # What follows the loop sees the last turn's.
                 self.last |= dict.fromkeys(buffers.intersection(reads_of(inner)), inner)

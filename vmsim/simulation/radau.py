@@ -6,7 +6,7 @@ error estimate is that of Hairer and Wanner's RADAU5.
 """
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import diffrax
 import jax
@@ -15,8 +15,9 @@ import numpy as np
 from jax import Array
 from jax.flatten_util import ravel_pytree
 
+from vmsim.maths.branching import when
 from vmsim.maths.tracing import constant
-from vmsim.maths.vectors import product
+from vmsim.maths.vectors import product, select
 from vmsim.simulation.one_step import AbstractOneStep
 
 _ROOT = np.sqrt(6)
@@ -45,12 +46,24 @@ class SystemTerm(diffrax.ODETerm):
     unravel: Callable[[Array], Any]
 
 
+class _Guess(NamedTuple):
+    stages: Array
+    """Each less the step's first state."""
+    last: Array
+    """The latest correction of the step's end."""
+    slope: Array
+    """At the step's start."""
+    converged: Array
+
+
 class Radau5(AbstractOneStep, diffrax.AbstractAdaptiveSolver):
-    """It takes a fixed number of Newton iterations, which both modes can differentiate."""
+    """It takes a least number of Newton iterations, so that its derivatives converge too."""
 
     rtol: Any = 1.0
     iterations: int = 5
     """Each gains an order in the forces that the system's linear solve leaves out."""
+    spare_iterations: int = 4
+    """For a step that has not converged by then."""
 
     def order(self, terms: Any) -> int:
         return 5
@@ -72,29 +85,33 @@ class Radau5(AbstractOneStep, diffrax.AbstractAdaptiveSolver):
         nothing = jnp.zeros((2, len(y0)), complex)
         _, solve = jax.linearize(lambda rows: jax.vmap(relax)(span * _WEIGHTS, rows), nothing)
 
-        def iterate(carry: tuple[Array, ...], first: Array) -> tuple[tuple[Array, ...], None]:
-            stages, _, slope = carry
+        def tempered(change: Array) -> Any:
+            return system.temper(span, terms.unravel(change))
+
+        def improved(first: Array, guess: _Guess) -> _Guess:
             times = t0 + jnp.where(first, 0.0, _NODES) * length
-            slopes = jax.vmap(lambda t, z: terms.vf(t, y0 + z, args))(times, stages)
-            residual = length * product(_MATRIX, slopes) - stages
+            slopes = jax.vmap(lambda t, z: terms.vf(t, y0 + z, args))(times, guess.stages)
+            residual = length * product(_MATRIX, slopes) - guess.stages
             correction = product(_BACK, solve(product(_INTO, residual))).real
-            return (stages + correction, correction[-1], jnp.where(first, slopes[0], slope)), None
+            stages, last = guess.stages + correction, correction[-1]
+            changes = constant((last, jnp.abs(stages).max(0)))
+            parts = map(jax.tree.leaves, (*map(tempered, changes), state))
+            converged = jnp.array([True, *map(_is_negligible, *parts)]).all()
+            return _Guess(stages, last, jnp.where(first, slopes[0], guess.slope), converged)
+
+        def iterate(guess: _Guess, done: Array) -> tuple[_Guess, None]:
+            goes_on = (done < self.iterations) | ~guess.converged
+            return when(goes_on, lambda g: select(goes_on, improved(done == 0, g), g), guess), None
 
         zero = jnp.zeros_like(y0)
-        (stages, last, slope), _ = jax.lax.scan(
-            iterate, (jnp.stack([zero] * 3), zero, zero), np.arange(self.iterations) == 0
-        )
+        guess = _Guess(jnp.stack([zero] * 3), zero, zero, jnp.array(False))
+        counts = np.arange(self.iterations + self.spare_iterations)
+        (stages, last, slope, converged), _ = jax.lax.scan(iterate, guess, counts)
         y1 = y0 + stages[-1]
         embedded = _WEIGHTS[0].real * (length * slope + (_ERROR[:, None] * stages).sum(0))
         embedded = solve(nothing + embedded)[0].real
         # The estimate is of order 3, so it overstates the error more, the tighter the tolerance.
         error = jnp.minimum(10 * self.rtol ** (1 / 3), 1.0) * (jnp.abs(embedded) + jnp.abs(last))
-
-        def tempered(change: Array) -> Any:
-            return system.temper(span, terms.unravel(change))
-
-        parts = map(jax.tree.leaves, (tempered(last), tempered(jnp.abs(stages).max(0)), state))
-        converged = jnp.array([True, *map(_is_negligible, *parts)]).all()
         results: Any = diffrax.RESULTS
         result = results.where(converged, results.successful, results.nonlinear_divergence)
         return y1, ravel_pytree(tempered(error))[0], {"y0": y0, "y1": y1}, None, result

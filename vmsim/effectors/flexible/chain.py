@@ -8,9 +8,9 @@ import jax.numpy as jnp
 from jax import Array
 
 from vmsim import limits
+from vmsim.compiling.wrappers import traced_once
 from vmsim.dynamics.records import Now
 from vmsim.effectors.flexible.base import AbstractFlexible, X, count_field
-from vmsim.maths.lanes import map_in_lanes
 from vmsim.maths.vectors import product, transpose
 from vmsim.parameters import fields
 from vmsim.parameters.fields import Value
@@ -74,16 +74,7 @@ class AbstractChain(AbstractFlexible):
 
     def element_slopes(self, now: Now) -> tuple[Array, Array]:
         weights, size = self._weights(now.q), self.span(now.q) / self.elements
-
-        def slopes(ends: Array) -> tuple[Array, Array]:
-            def energy(shift: Array) -> tuple[Array, Array]:
-                strains = self.strains(ends + self.node_rates(ends, shift.reshape(2, 6)), size)
-                return (weights * strains**2).sum() / 2, strains
-
-            stiffness, gradient = jax.jacfwd(jax.grad(energy, has_aux=True))(jnp.zeros(12))
-            return stiffness, self.damping * product(transpose(gradient) * weights, gradient)
-
-        return map_in_lanes(slopes, self.ends(now.q))
+        return jax.vmap(lambda ends: _slopes(self, ends, size, weights))(self.ends(now.q))
 
     def ends(self, q: Array) -> Array:
         nodes = self.nodes(q)
@@ -91,7 +82,17 @@ class AbstractChain(AbstractFlexible):
 
     def _all_strains(self, q: Array) -> Array:
         size = self.span(q) / self.elements
-        return map_in_lanes(lambda ends: self.strains(ends, size), self.ends(q))
+        return jax.vmap(lambda ends: self.strains(ends, size))(self.ends(q))
 
     def _weights(self, q: Array) -> Array:
         return self.moduli() * self.span(q) / self.elements
+
+
+@traced_once  # Native code then has one loop over the elements.
+def _slopes(chain: AbstractChain, ends: Array, size: Any, weights: Array) -> tuple[Array, Array]:
+    def energy(shift: Array) -> tuple[Array, Array]:
+        strains = chain.strains(ends + chain.node_rates(ends, shift.reshape(2, 6)), size)
+        return (weights * strains**2).sum() / 2, strains
+
+    stiffness, gradient = jax.jacfwd(jax.grad(energy, has_aux=True))(jnp.zeros(12))
+    return stiffness, chain.damping * product(transpose(gradient) * weights, gradient)
