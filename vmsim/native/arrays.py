@@ -106,6 +106,11 @@ def small(array: Array) -> np.ndarray:
     return written_out(array.shape, array.at) if isinstance(array, Large) else array
 
 
+def small_if_few(array: Array) -> Array:
+    size = count_of(array.shape)
+    return small(array) if isinstance(size, int) and size <= _FEW_NUMBERS else array
+
+
 def at(g: Graph, array: Array, index: Sequence[Index]) -> Node:
     """The number at an index that is within bounds."""
     if isinstance(array, Large):

@@ -143,7 +143,10 @@ def subroutine(
 
 def call(g: Graph, whole: Node, operands: Sequence[Node]) -> list[Node]:
     parts: Subroutine = whole.detail
-    site, given = g.fresh("call", BOOL, (whole, *operands)), dict(zip(parts.parameters, operands, strict=True))
+    site, given = (
+        g.fresh("call", BOOL, (whole, *operands)),
+        dict(zip(parts.parameters, operands, strict=True)),
+    )
     site.loops |= g.inside  # A loop in it may not end if it leaves the branch that guards it.
     return [
         given.get(node) or (_result(g, site, index, node) if node.loops & parts.bit else node)

@@ -19,6 +19,7 @@ from vmsim.native.schedule import (
     Repeat,
     Step,
     Value,
+    all_steps,
     blocks_of,
     reads_of,
 )
@@ -40,6 +41,7 @@ class Source(NamedTuple):
 def emit(first: Piece, lanes: int, runs: int, inputs: int, outputs: int) -> Source:
     """The code takes so many `runs` at a time."""
     module = _Module(lanes, inputs)
+    module.place_in_packs(first)
     module.find_shared(first.steps, first)
     module.write(first)
     declared = list(module.declared.values())
@@ -70,6 +72,20 @@ class _Module:
 
     def kind(self, value: Value) -> Kind:
         return kind_of(value.node.dtype, self.lanes if value.varies else 1)
+
+    def place_in_packs(self, first: Piece) -> None:
+        """A number is stored in its buffer as soon as it is computed, and so need not wait."""
+        for pack in all_steps(first.steps):
+            if type(pack) is not Value or pack.node.op != "pack" or pack.storage.is_changed:
+                continue
+            for index, value in enumerate(pack.args):
+                is_free = value.slot is None and not value.is_cell and _is_computed(value)
+                if is_free and value.varies == pack.varies:
+                    value.slot = self.place_in(pack, index)
+
+    def place_in(self, pack: Value, index: int) -> int | None:
+        start, (_, dtype, lanes, _) = self.frame.place(pack.storage), self.kind(pack)
+        return start and start + index * dtype.itemsize * lanes
 
     def find_shared(self, block: list[Step], piece: Piece) -> None:
         for step in block:
@@ -226,7 +242,8 @@ class _Function:
             self._put(to, self._read(place), self._read(new), place.stride)
         elif op == "pack":
             for place, new in enumerate(value.args):
-                self._put(to, (_INDEX, str(place)), self._read(new))
+                if new.slot is None or new.slot != self.module.place_in(value, place):
+                    self._put(to, (_INDEX, str(place)), self._read(new))
         elif op == "host":
             self.module.declared[lapack.SYMBOL], given = _HOST, value.args[0].storage
             numbers = (*value.node.detail, to.size, self.lanes if to.varies else 1)
@@ -257,14 +274,18 @@ class _Function:
         addresses, kind = self._addresses(storage, place, stride)
         return self.w.gathered([self._load(kind, address) for address in addresses])
 
-    def _put(self, storage: Storage, place: Operand, new: Operand, stride: int | None = None) -> None:
+    def _put(
+        self, storage: Storage, place: Operand, new: Operand, stride: int | None = None
+    ) -> None:
         addresses, kind = self._addresses(storage, place, stride)
         if len(addresses) == 1:
             return self._store(self.w.spread(new, kind.lanes), addresses[0])
         for lane, address in enumerate(addresses):
             self._store(self.w.lane(new, lane), address)
 
-    def _addresses(self, storage: Storage, place: Operand, stride: int | None) -> tuple[Sequence[str], Kind]:
+    def _addresses(
+        self, storage: Storage, place: Operand, stride: int | None
+    ) -> tuple[Sequence[str], Kind]:
         """One for all lanes, or else one for each. A scratch buffer has its lanes side by side."""
         w, item = self.w, storage.dtype.itemsize
         is_together = storage.varies and storage.kind == "scratch"
@@ -273,11 +294,15 @@ class _Function:
             address = w.put(f"getelementptr {row}, ptr {self._address(storage)}, {typed(place)}")
             return [address], kind_of(storage.dtype, self.lanes if is_together else 1)
         if stride is not None and not storage.varies:
-            first = w.put(f"getelementptr {row}, ptr {self._address(storage)}, {typed(w.lane(place, 0))}")
+            first = w.put(
+                f"getelementptr {row}, ptr {self._address(storage)}, {typed(w.lane(place, 0))}"
+            )
             if stride == 1:
                 return [first], kind_of(storage.dtype, self.lanes)
             steps = (lane * stride for lane in range(self.lanes))
-            return [w.put(f"getelementptr {row}, ptr {first}, i64 {n}") for n in steps], kind_of(storage.dtype)
+            return [w.put(f"getelementptr {row}, ptr {first}, i64 {n}") for n in steps], kind_of(
+                storage.dtype
+            )
         starts = (self._address(storage, lane * storage.varies) for lane in range(self.lanes))
         return [
             w.put(f"getelementptr {row}, ptr {start}, {typed(w.lane(place, lane))}")
@@ -286,7 +311,7 @@ class _Function:
 
     def _address(self, storage: Storage, lane: int = 0) -> str:
         """Of a lane's first number."""
-        put, item = self.opening.put, storage.dtype.itemsize
+        put, item, frame = self.opening.put, storage.dtype.itemsize, self.module.frame
         if storage.kind == "table":
             tables = self.module.tables
             return "@" + tables.setdefault(storage.detail, f"table{len(tables)}")
@@ -294,7 +319,8 @@ class _Function:
         def in_frame() -> str:
             if lane:
                 return put(f"getelementptr i8, ptr {self._address(storage)}, i64 {lane * item}")
-            start = put(f"load i64, ptr {self._in_layout(self.module.frame.buffer(storage))}")
+            if (start := frame.place(storage)) is None:
+                start = put(f"load i64, ptr {self._in_layout(frame.buffer(storage))}")
             return put(f"getelementptr i8, ptr %frame, i64 {start}")
 
         def outside() -> str:

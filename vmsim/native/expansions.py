@@ -117,7 +117,9 @@ def _adds_each(jaxpr: Any) -> bool:
 def _reduce(*arrays: Array, jaxpr: Any, dimensions: Sequence[int], **_: Any) -> list[Array]:
     count, axes = len(arrays) // 2, range(len(dimensions))
     if _adds_each(jaxpr_of(jaxpr)):  # Sums can share a loop, and take its lanes.
-        return [a.sum(dimensions, a.dtype) + b for a, b in zip(arrays, arrays[count:], strict=False)]
+        return [
+            a.sum(dimensions, a.dtype) + b for a, b in zip(arrays, arrays[count:], strict=False)
+        ]
     moved = [jnp.moveaxis(a, dimensions, axes) for a in arrays[:count]]
     rest = moved[0].shape[len(axes) :]
     join = jaxpr_as_fun(jaxpr)

@@ -8,7 +8,16 @@ import jax
 import numpy as np
 from jax.extend.core import JaxprEqn, Literal
 
-from vmsim.maths.jaxprs import CALL, CALLS, Program, consts_of, inner_programs, jaxpr_of, scan_parts, while_parts
+from vmsim.maths.jaxprs import (
+    CALL,
+    CALLS,
+    Program,
+    consts_of,
+    inner_programs,
+    jaxpr_of,
+    scan_parts,
+    while_parts,
+)
 from vmsim.native import arithmetic, indexing, lapack, pairs, rearranging, reductions
 from vmsim.native.arithmetic import each
 from vmsim.native.arrays import (
@@ -24,6 +33,7 @@ from vmsim.native.arrays import (
     is_small,
     new_buffer,
     small,
+    small_if_few,
     store,
     table,
 )
@@ -195,6 +205,7 @@ class Flattener:
 
     def _shared(self, program: Program, operands: Values) -> Values:
         """Operands from outside all loops are built in, so work on them alone is done once."""
+        operands = [_each_part(small_if_few, operand) for operand in operands]
         g, forms = self.g, [_Form(self.g, [operand]) for operand in operands]
         nodes = [tuple(form.nodes(form.examples)) for form in forms]
         varied = [any(node.loops for node in own) for own in nodes]

@@ -13,6 +13,7 @@ from vmsim.maths.jaxprs import size_of
 from vmsim.native.storage import Storage
 
 ALIGNMENT = 64
+_LONGEST_FIXED = 4096  # So that the fixed places stay near each other.
 CANCELLED, RUNS = 0, 1
 """The places in the layout of a flag that ends every loop, and of the number of runs."""
 TABLE, LAYOUT, LANES = 0, 8, 64
@@ -41,11 +42,21 @@ class Frame:
     def __init__(self, lanes: int) -> None:
         self.lanes, self._end = lanes, 2 * LANES
         self._entries: dict[object, tuple[int, str, int]] = {}
+        self._places: dict[Storage, int] = {}
 
-    def slot(self, dtype: np.dtype, lanes: int) -> int:
-        start = _aligned(self._end, size := dtype.itemsize * lanes)
-        self._end = start + size
+    def slot(self, dtype: np.dtype, lanes: int, count: int = 1) -> int:
+        start = _aligned(self._end, item := dtype.itemsize * lanes)
+        self._end = start + item * count
         return start
+
+    def place(self, storage: Storage) -> int | None:
+        """Where a short buffer starts; None for one that the layout places."""
+        if not isinstance(storage.size, int) or storage.size > _LONGEST_FIXED:
+            return None
+        if storage not in self._places:
+            lanes = self.lanes if storage.varies else 1
+            self._places[storage] = self.slot(storage.dtype, lanes, storage.size)
+        return self._places[storage]
 
     def size(self, expression: str) -> int:
         """Its place in the layout."""

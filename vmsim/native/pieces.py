@@ -40,7 +40,9 @@ class _Cutter:
 
     def block(self, steps: list[Step], times: int, is_hot: bool) -> tuple[list[Step], int]:
         """The same steps in pieces, and the length of what is left outside those."""
-        sized = [(s, _length(s)) if type(s) is Value else self._step(s, times, is_hot) for s in steps]
+        sized = [
+            (s, _length(s)) if type(s) is Value else self._step(s, times, is_hot) for s in steps
+        ]
         if (total := sum(length for _, length in sized)) <= _LONGEST:
             return [step for step, _ in sized], total
         pieces, filled, share = [Piece([], is_hot)], 0, total / -(-total // _LONGEST)

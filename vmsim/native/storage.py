@@ -17,6 +17,8 @@ class Storage:
     kind: str = "scratch"
     """Or "input", "output" or "table"."""
     detail: Any = None
+    is_changed: bool = False
+    """Whether it holds several buffers in turn."""
 
 
 def give_storage(steps: list[Step]) -> None:
@@ -85,4 +87,7 @@ class _Giver:
     def _in_place(self, old: Value, new: Value, step: Step, loop: object) -> Storage:
         is_free = self.last[old] is step and self.made_in.get(old) is loop
         is_output = old.node.op == "output" and not old.is_cell
-        return old.storage if is_output or (is_free and old.varies == new.varies) else _new(new)
+        if not is_output and not (is_free and old.varies == new.varies):
+            return _new(new)
+        old.storage.is_changed = True
+        return old.storage

@@ -24,7 +24,9 @@ class Uses:
             if (node := waiting.pop()) not in self.nodes:
                 self.nodes.add(node)
                 waiting += self._sources(node) if node.op in _OF_CONTROL else node.args
-        self.indices = {whole: sorted(self._used[whole]) for whole in self.nodes if whole.op in COMPOUND}
+        self.indices = {
+            whole: sorted(self._used[whole]) for whole in self.nodes if whole.op in COMPOUND
+        }
         """For each compound node, which of its values are used."""
 
     def _sources(self, node: Node) -> Sequence[Node]:
