@@ -5,7 +5,7 @@ VENV ?= .venv$(if $(filter python3,$(PYTHON)),,-$(shell $(PYTHON) -c 'import sys
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 
-.PHONY: run test test-slow test-extended test-core lint bench notebooks clean
+.PHONY: run test test-slow test-core lint bench notebooks clean
 
 run: $(VENV)/.installed
 	$(BIN)/vmsim compare --out results
@@ -14,10 +14,7 @@ test: $(VENV)/.installed-test
 	$(BIN)/python -m pytest -n 2 --dist loadfile -m "not slow"
 
 test-slow: $(VENV)/.installed-test
-	$(BIN)/python -m pytest -n 2 --dist loadfile -m "slow and not extended"
-
-test-extended: $(VENV)/.installed-test
-	$(BIN)/python -m pytest -n 2 --dist loadfile -m extended
+	$(BIN)/python -m pytest -n 2 --dist loadfile -m slow
 
 test-core: $(VENV)/.installed-test
 	$(BIN)/python -m pytest -n 2 --dist loadfile -m "core and not slow"

@@ -10,7 +10,6 @@ import vmsim as vm
 pytestmark = [pytest.mark.slow, pytest.mark.optimized]
 
 
-@pytest.mark.extended
 def test_the_tether_swings_as_a_dumbbell_does_and_is_drawn():
     example = runpy.run_path(str(ROOT / "examples" / "tether_deployment.py"))
     rate, lowering = example["RATE"], example["LOWERING"]

@@ -75,7 +75,6 @@ def test_the_reverse_gradient_of_a_drop_into_waves_matches_finite_differences():
         assert np.vdot(gradient[path], direction) == pytest.approx(expected, rel=1e-6), path
 
 
-@pytest.mark.extended
 def test_the_buoy_rides_the_waves_and_drifts_with_the_current(tmp_path):
     run = example("buoy")["main"](tmp_path)
     assert np.corrcoef(-run["hub.position.z"], run["water.elevation"])[0, 1] > 0.9

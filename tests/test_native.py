@@ -1,22 +1,25 @@
-"""The native back end of sweeps, against XLA."""
+"""The compiler by itself, against XLA."""
 
+import functools
 import gc
+import signal
+import threading
+import weakref
 
-import equinox as eqx
 import equinox.internal as eqxi
 import jax
 import jax.numpy as jnp
 import numpy as np
+import programs
 import pytest
 from jax import lax
 from jax.extend.random import threefry_2x32
-from vehicles import rocket
 
-import vmsim as vm
-from vmsim.native import kernel, machine, stages
+from vmsim.compiling.functions import within
+from vmsim.compiling.wrappers import compiled_once
+from vmsim.native import arrays, machine, pieces
 from vmsim.native.graph import UnsupportedError
-from vmsim.native.stages import NativeBatch
-from vmsim.studies.backends import Backend
+from vmsim.native.kernel import Flat, Kernel, compile_source
 
 pytestmark = pytest.mark.core
 
@@ -101,25 +104,120 @@ def control_flow(x, odd, i):
     ]
 
 
-def in_a_loop(function):
-    def looped(shared, own):
-        with jax.named_scope("costly"):
-            return lax.map(lambda k: function(own["x"] * k, own["odd"], own["i"]), shared)
+def algebra(x, odd, i):
+    square = x @ x.T + np.eye(4)
+    z = x[0] + 1j * x[1]
+    return [
+        *(jnp.linalg.solve(square + x[:, :4], x), jnp.linalg.inv(square), jnp.linalg.det(square)),
+        *(jnp.linalg.cholesky(square), jax.scipy.linalg.solve_triangular(square, x, lower=True)),
+        *(jnp.linalg.eigvalsh(square), jnp.linalg.svd(x, compute_uv=False), jnp.linalg.pinv(x)),
+        *(jnp.sort(x), jnp.argsort(x, 0), *lax.top_k(x, 2), jnp.sort(odd), jnp.median(x)),
+        *(f(w) for w in (z * z[::-1], 1 / z, jnp.exp(z), z @ z.conj()) for f in (jnp.real, abs)),
+        *lax.reduce((x, x**2), (1.0, 0.0), lambda a, b: (a[0] + b[0], a[1] + b[1]), (1,)),
+        *(jnp.exp(size * odd) for size in (1, 100, 283.7)),
+        jax.random.normal(jax.random.fold_in(jax.random.key(3), i[0]), (5,)),
+    ]
+
+
+def flat(function, *operands, mapped=None):
+    with within({}):
+        program = jax.make_jaxpr(function)(*operands)
+    return program, Flat(program, mapped, {})
+
+
+def natively(function, *batch):
+    """Its results for each run by itself, and for all of them side by side."""
+    runs = len(batch[0])
+    program, alone = flat(function, *(rows[0] for rows in batch))
+    results = [[np.empty((runs, *a.shape), a.dtype) for a in program.out_avals] for _ in range(2)]
+    kernel = Kernel(compile_source(alone.source()))
+    for run in range(runs):
+        kernel([rows[run] for rows in batch], [rows[run:] for rows in results[0]], {}, 1)
+    together = Flat(program, [True] * len(batch), {})
+    Kernel(compile_source(together.source()))(batch, results[1], {}, runs)
+    return results
+
+
+def assert_as_xla(function, *batch, rtol=1e-13, atol=1e-15):
+    with within({}):
+        theirs = jax.tree.leaves(jax.jit(lambda *b: lax.map(lambda a: function(*a), b))(*batch))
+    for way, ours in zip(("alone", "together"), natively(function, *batch), strict=True):
+        for index, (a, b) in enumerate(zip(ours, theirs, strict=True)):
+            assert a.dtype == b.dtype
+            if a.dtype == float:
+                np.testing.assert_allclose(a, b, rtol, atol, err_msg=f"result {index}, {way}")
+            else:
+                np.testing.assert_array_equal(a, b, err_msg=f"result {index}, {way}")
+
+
+@pytest.mark.parametrize("rolled", [False, True], ids=["written out", "rolled"])
+@pytest.mark.parametrize("function", [arithmetic, whole_numbers, indexing, control_flow, algebra])
+def test_each_operation_gives_xlas_result(function, rolled, monkeypatch):
+    for name, most in {"SHORT": 2, "_FEW_NUMBERS": 0}.items() if rolled else ():
+        monkeypatch.setattr(arrays, name, most)
+    assert_as_xla(function, *BATCH.values(), atol=1e-13 if function is algebra else 1e-15)
+
+
+def repeated(function):
+    """In a loop that is long enough to be optimized and to give its inner loops the lanes."""
+
+    def looped(first, *others):
+        return lax.map(lambda k: function(k * first, *others), jnp.array([1.0, -0.5]))
 
     return looped
 
 
-@pytest.mark.parametrize("function", [arithmetic, whole_numbers, indexing, control_flow])
-def test_each_operation_gives_xlas_result(function):
-    looped, shared = in_a_loop(function), np.array([1.0, -0.5])
-    ours = NativeBatch(looped, "costly", shared, BATCH)(BATCH, 11)
-    theirs = jax.jit(jax.vmap(looped, (None, 0)))(shared, BATCH)
-    for index, (a, b) in enumerate(zip(ours, theirs, strict=True)):
-        assert a.dtype == b.dtype
-        if a.dtype == float:
-            np.testing.assert_allclose(a, b, 1e-13, 1e-15, err_msg=f"result {index}")
-        else:
-            np.testing.assert_array_equal(a, b, err_msg=f"result {index}")
+@pytest.mark.parametrize(
+    "seed", [pytest.param(seed, marks=[pytest.mark.slow] * (seed >= 4)) for seed in range(12)]
+)
+def test_a_random_program_and_its_gradient(seed, monkeypatch):
+    monkeypatch.setattr(pieces, "_OFTEN", 1 + seed % 2 * 100)
+    monkeypatch.setattr(pieces, "_LONGEST", 300)
+    function = programs.program(seed, length=8)
+
+    def with_gradient(*operands):
+        def total(*operands):
+            results = function(*operands)
+            return sum(jnp.sin(result).mean() for result in results), results
+
+        return jax.grad(total, tuple(range(len(operands))), has_aux=True)(*operands)
+
+    assert_as_xla(repeated(with_gradient), *programs.inputs(seed, 9), rtol=1e-9, atol=1e-11)
+
+
+@pytest.mark.parametrize("count", [3, 4, 67, 70])
+def test_a_loops_turns_take_the_lanes(count):
+    def costly(row):
+        return functools.reduce(lambda total, k: jnp.sin(total) + k * row[0], range(4), row[1])
+
+    def function(scale, rows):
+        def turn(total, _):
+            each = lax.map(costly, total * rows)
+            whole = (each > 0).sum() + (each > 3).any() + (each > -3).all()
+            return each.mean() + jnp.sin(each).max() - jnp.cos(each).min() + whole / 99, each
+
+        return lax.scan(turn, scale, length=3)
+
+    batch = RANDOM.normal(size=3), RANDOM.normal(size=(3, count, 2))
+    assert "<4 x double>" in flat(function, *(rows[0] for rows in batch))[1].source().cold
+    assert_as_xla(function, *batch, rtol=1e-10)
+
+
+def test_code_does_not_grow_with_an_arrays_length():
+    def function(table, x):
+        return jnp.interp(x, table.cumsum(), jnp.sin(table)).sum()
+
+    few, many = (flat(function, np.ones(n), np.ones(n))[1].counts() for n in (1000, 1_000_000))
+    assert few.total() == many.total() < 500
+
+
+def test_a_function_that_is_called_in_several_places_is_compiled_once():
+    def function(x):
+        shared = compiled_once(lambda y, x: jnp.tanh(y) * jnp.tan(x))
+        return lax.fori_loop(0, 9, lambda _, y: shared(shared(y, x) + 1, x), x)
+
+    counts = flat(function, 1.0)[1].counts()
+    assert (counts["call"], counts["tanh"], counts["tan"]) == (2, 1, 1)
 
 
 def test_the_widest_vectors_give_the_same_numbers(monkeypatch):
@@ -127,83 +225,44 @@ def test_the_widest_vectors_give_the_same_numbers(monkeypatch):
     results = []
     for width in (4, 8):
         monkeypatch.setattr(machine, "vector_width", lambda width=width: width)
-        results.append(NativeBatch(in_a_loop(control_flow), "costly", np.ones(2), BATCH)(BATCH, 11))
+        results.append(natively(control_flow, *BATCH.values())[1])
     jax.tree.map(np.testing.assert_array_equal, *results)
 
 
-def test_machine_code_is_freed_when_its_trace_is_forgotten():
-    def alive():
-        gc.collect()
-        return sum(type(thing) is machine.Machine for thing in gc.get_objects())
-
-    stages._stages.cache_clear()
-    before, native = alive(), NativeBatch(in_a_loop(control_flow), "costly", np.ones(2), BATCH)
-    assert alive() == before + 1
-    del native
-    stages._stages.cache_clear()
-    assert alive() <= before
+def test_machine_code_is_freed_with_its_kernel():
+    kernel = Kernel(compile_source(flat(jnp.sin, 1.0)[1].source()))
+    engine = weakref.ref(kernel._engine)
+    del kernel
+    gc.collect()
+    assert engine() is None
 
 
 def test_each_run_looks_up_its_own_table():
-    def looped(shared, own):
-        def row(k):
-            return jnp.append(own["x"].ravel(), jnp.array([np.inf, 0.0]))[own["i"] + k]
+    def function(x, i):
+        table = jnp.append(x.ravel(), jnp.array([np.inf, 0.0]))
+        return lax.map(lambda k: table[i + k], np.array([3, 10, 17]))
 
-        with jax.named_scope("costly"):
-            return lax.map(row, shared)
-
-    shared, batch = np.array([3, 10, 17]), BATCH | {"x": np.where(BATCH["x"][0] > 1, 1, BATCH["x"])}
-    ours = NativeBatch(looped, "costly", shared, batch)(batch, 11)
-    np.testing.assert_array_equal(ours, jax.vmap(looped, (None, 0))(shared, batch))
-    assert np.isinf(ours).any()
+    assert_as_xla(function, np.where(BATCH["x"][0] > 1, 1, BATCH["x"]), BATCH["i"])
 
 
-def test_a_zero_that_was_folded_is_noticed_when_it_changes():
-    looped = in_a_loop(lambda x, odd, i: x * odd[0] + odd[1])
-    native = NativeBatch(looped, "costly", np.ones(2), BATCH | {"odd": np.tile([0.0, 1], (11, 1))})
-    later = BATCH | {"odd": np.tile([2.0, 1], (11, 1))}
-    np.testing.assert_allclose(native(later, 11)[:, 0], 2 * BATCH["x"] + 1, 1e-15)
+def test_ctrl_c_ends_a_loop_that_would_not_end():
+    endless = flat(lambda x: lax.while_loop(lambda y: y < 2, jnp.cos, x), 1.0)[1]
+    kernel, main = Kernel(compile_source(endless.source())), threading.main_thread()
+    timer = threading.Timer(0.2, signal.pthread_kill, (main.ident, signal.SIGINT))
+    with pytest.raises(KeyboardInterrupt):
+        timer.start()
+        kernel([np.ones(())], [np.empty(())], {}, 1)
 
 
 @pytest.mark.parametrize(
     ("function", "reason"),
     [
-        (lambda x, *_: jnp.sort(x), 'the operation "sort"'),
-        (lambda x, *_: x.at[1].apply(jnp.cos), 'the operation "scatter"'),
-        (lambda x, *_: eqx.error_if(x, x > 1e3, "large"), "has the operation"),
-        (lambda x, _, i: jnp.roll(x[0, 0] * np.arange(99), i[0]), "numbers, more than 4,000"),
-        (lambda x, *_: jnp.fft.fft(x).real, "the type complex128"),
-        (lambda x, *_: jax.debug.print("{}", x) or x, 'the operation "debug_'),
-        (lambda x, *_: (x[0, 0] * jnp.arange(1e6)).sum(), "an array of 1,000,000 numbers"),
+        (lambda x: x.at[1].apply(jnp.cos), 'the operation "scatter"'),
+        (lambda x: jnp.fft.fft(x).real, 'the operation "fft"'),
+        (lambda x: x.astype(jnp.bfloat16).astype(float), "the type bfloat16"),
+        (lambda x: jax.debug.print("{}", x) or x, 'the operation "debug_'),
     ],
 )
 def test_what_cannot_be_compiled_is_named(function, reason):
     with pytest.raises(UnsupportedError, match=reason):
-        NativeBatch(in_a_loop(function), "costly", np.ones(2), BATCH)
-
-
-class Sorting(vm.AbstractEffector):
-    def wrench(self, now):
-        return vm.Wrench(force=jnp.sort(-now.parent.velocity))
-
-
-def test_a_sweep_says_how_it_ran(monkeypatch):
-    drifting = vm.Scenario(
-        run=vm.Run(duration=1, sample=1, step=0.01),
-        hub=vm.Hub(mass=1, inertia=[1, 1, 1]),
-        initial=vm.Initial(velocity=[3, 2, 1]),
-        effectors={"brake": Sorting()},
-    )
-    masses = {"hub.mass": np.array([1.0, 2.0])}
-    runs = vm.sweep(drifting, masses, "hub.velocity")
-    assert runs.attrs["backend"] == "xla"
-    assert runs.attrs["backend_reason"] == """The run's loop has the operation "sort"."""
-    np.testing.assert_allclose(runs["hub.velocity"][:, -1, 0], 3 * np.exp([-1, -0.5]), 1e-9)
-    with pytest.raises(vm.InputError, match=r'backend = "native" cannot be used.*"sort"'):
-        vm.sweep(drifting, masses, backend="native")
-    with pytest.raises(vm.InputError, match=r"backend.*llvm"):
-        vm.sweep(drifting, masses, backend="llvm")
-    monkeypatch.setattr(kernel, "_MOST_OPERATIONS", 10)
-    assert "scalar operations, more than 10." in Backend(rocket(), masses, 2, "auto").reason
-    monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
-    assert Backend(rocket(), masses, 2, "auto").reason == "JAX's default device is a GPU."
+        flat(function, np.ones(4))

@@ -35,7 +35,6 @@ def test_a_spinner_keeps_its_momentum_and_ends_in_a_flat_spin():
     assert limits[1:] == pytest.approx(1.10370, abs=5e-6)
 
 
-@pytest.mark.extended
 def test_fits_to_the_twin_cover_the_truth_at_the_stated_rate():
     flight, random = vm.reference_burn(duration=80, step=0.25), np.random.default_rng(0)
     times = np.sort(np.r_[random.uniform(0, 35, 60), random.uniform(50, 80, 60)])

@@ -153,7 +153,6 @@ def every_other_effector():
 
 
 @pytest.mark.filterwarnings("ignore:.*is not settled")
-@pytest.mark.extended
 def test_the_other_effectors_keep_the_contract(tmp_path):
     scenario = every_other_effector()
     vm.save(scenario, tmp_path / "s.toml")

@@ -10,6 +10,7 @@ from rich.console import Console
 from rich.live import Live
 from rich.spinner import Spinner
 
+from vmsim.compiling.waiting import borrowed_line, current_activity
 from vmsim.files.atomic import is_writing
 
 # JAX reports the start of each of these as a scalar, and its end as a duration.
@@ -28,14 +29,17 @@ class Phase:
         self.name = "Running" if event == _COMPILING else self.name
 
     def __rich__(self) -> Spinner:
-        name = "Writing the results" if is_writing() else self.name
+        name = "Writing the results" if is_writing() else current_activity() or self.name
         self.spinner.update(text=f"{name}, {time.monotonic() - self.since:.0f} s")
         return self.spinner
 
 
 @contextlib.contextmanager
 def spinner(first: str) -> Iterator[None]:
-    """It follows JAX's phases if JAX is loaded. Off a terminal it prints nothing."""
+    """It follows the compiler's phases, and JAX's if that is loaded.
+
+    Off a terminal it prints nothing.
+    """
     with contextlib.ExitStack() as stack:
         if sys.stderr.isatty():
             phase, console = Phase(first), Console(stderr=True)
@@ -44,5 +48,6 @@ def spinner(first: str) -> Iterator[None]:
                 stack.callback(jax.monitoring.unregister_scalar_listener, phase.started)
                 jax.monitoring.register_event_duration_secs_listener(phase.ended)
                 stack.callback(jax.monitoring.unregister_event_duration_listener, phase.ended)
+            stack.enter_context(borrowed_line())
             stack.enter_context(Live(phase, console=console, transient=True, redirect_stdout=False))
         yield

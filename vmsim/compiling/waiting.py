@@ -19,7 +19,7 @@ def has_audience() -> bool:
 class _Line:
     def __init__(self) -> None:
         self.activities: list[str] = []
-        self.silenced = 0
+        self.borrowers = 0
         self._since = self._ended = -float("inf")
         self._shown: tuple[TextIO, int] | None = None
         self._lock, self._watcher = threading.Lock(), None
@@ -48,7 +48,7 @@ class _Line:
                 if not self.activities:
                     self._watcher = None
                     return
-                if (seconds := time.monotonic() - self._since) > PATIENCE:
+                if (seconds := time.monotonic() - self._since) > PATIENCE and not self.borrowers:
                     self._show(f"vmsim: {self.activities[-1]}, {seconds:.0f} s")
 
     def _show(self, text: str) -> None:
@@ -62,13 +62,23 @@ class _Line:
 _line = _Line()
 
 
+def current_activity() -> str | None:
+    return next(iter(_line.activities[-1:]), None)
+
+
+@contextlib.contextmanager
+def borrowed_line() -> Iterator[None]:
+    """For a spinner or a bar, which then shows the `current_activity` itself."""
+    _line.borrowers += 1
+    try:
+        yield
+    finally:
+        _line.borrowers -= 1
+
+
 @contextlib.contextmanager
 def waiting(activity: str) -> Iterator[None]:
-    if (
-        _line.silenced
-        or threading.current_thread() is not threading.main_thread()
-        or not has_audience()
-    ):
+    if threading.current_thread() is not threading.main_thread() or not has_audience():
         yield
     else:
         began = time.monotonic()

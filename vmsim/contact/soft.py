@@ -46,11 +46,11 @@ class Springs(eqx.Module):
     """The damping times the speed of impact."""
     shear_stiffness: Array
     lag: Array
-    fastest: float = eqx.field(static=True)
+    fastest: Any
     """The rate of damping that the step can follow."""
 
     def __init__(
-        self, surfaces: Surfaces, masses: Array, weight: Array, frequency: Any, fastest: float
+        self, surfaces: Surfaces, masses: Array, weight: Array, frequency: Any, fastest: Any
     ) -> None:
         self.surfaces, self.mass, self.fastest = surfaces, masses[:, 0], fastest
         given = surfaces.stiffness > 0

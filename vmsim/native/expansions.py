@@ -107,6 +107,12 @@ def _running(join: Callable[[Array, Array], Array]) -> Callable[..., Array]:
     return running
 
 
+def _counts(shape: Sequence[int]) -> list[Array]:
+    """The upper and the lower half of each number's place in an array."""
+    places = jnp.arange(math.prod(shape), dtype=np.uint64).reshape(shape)
+    return [(places >> 32).astype(np.uint32), places.astype(np.uint32)]
+
+
 def _adds_each(jaxpr: Any) -> bool:
     count = len(jaxpr.outvars)
     sums = zip(jaxpr.invars[:count], jaxpr.invars[count:], jaxpr.outvars, strict=True)
@@ -226,6 +232,7 @@ _BY_NAME: dict[str, Callable[..., Any]] = {
     "qr": _each(
         lambda a, full_matrices, **_: lapack.decompose("full_" * full_matrices + "qr", a), 2
     ),
+    "iota_2x32_shape": _counts,
     "random_seed": _seed,
     "random_fold_in": _fold_in,
     "random_split": lambda keys, shape: _as_keys(

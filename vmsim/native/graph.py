@@ -170,6 +170,8 @@ def _add(g: Graph, a: Node, b: Node) -> Node | None:
 def _sub(g: Graph, a: Node, b: Node) -> Node | None:
     if b.equals(0):
         return a
+    if a is b and a.op == "mul":  # As in the cross product of a vector with itself.
+        return g.constant(0, a.dtype)
     return g.apply("add", a, more) if (more := _negative(b)) else None
 
 

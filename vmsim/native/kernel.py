@@ -2,7 +2,9 @@
 
 import concurrent.futures
 import ctypes
+import functools
 import hashlib
+import os
 import threading
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
@@ -143,8 +145,13 @@ def _interruptibly(call: Callable[[], object], layout: np.ndarray) -> None:
     if threading.current_thread() is not threading.main_thread():
         call()
         return
-    with concurrent.futures.ThreadPoolExecutor(1) as pool:
-        try:
-            pool.submit(call).result()
-        finally:
-            layout[CANCELLED] = 1
+    try:
+        _helper(os.getpid()).submit(call).result()
+    finally:
+        layout[CANCELLED] = 1
+
+
+@functools.cache
+def _helper(process: int) -> concurrent.futures.Executor:
+    """A forked process has none of its parent's threads."""
+    return concurrent.futures.ThreadPoolExecutor(1)

@@ -11,6 +11,10 @@ import llvmlite.binding as llvm
 from vmsim.native import lapack
 from vmsim.native.graph import UnsupportedError
 
+# LLVM's instruction scheduler saves a tenth of a run, but its own time is quadratic in a function's
+# loads and stores. A module of more characters than this goes without it.
+_LONGEST_SCHEDULED = 1_500_000
+
 _using_llvm = threading.Lock()
 
 
@@ -55,12 +59,11 @@ def object_code(text: str, is_optimized: bool) -> bytes:
                 passes.add_sroa_pass()
                 options = llvm.create_pipeline_tuning_options()
                 passes.run(module, llvm.create_pass_builder(target, options))
-            # The operations are in order already, and this pass is quadratic in loads and stores.
-            llvm.set_option("vmsim", "-enable-misched=false")
+            llvm.set_option("vmsim", f"-enable-misched={int(len(text) < _LONGEST_SCHEDULED)}")
             try:
                 return target.emit_object(module)
             finally:
-                llvm.set_option("vmsim", "-enable-misched=true")  # Numba shares LLVM's options.
+                llvm.set_option("vmsim", "-enable-misched=1")  # Numba shares LLVM's options.
 
 
 def load(objects: Sequence[bytes], called: Sequence[str]) -> llvm.ExecutionEngine:

@@ -85,6 +85,9 @@ class Run(AbstractComponent):
     )
     mass_flow: str = fields.choice("How draining enters the equations", "instantaneous", "momentum")
 
+    def __hash__(self) -> int:
+        return hash((self.duration, self.sample, self.step))  # A solver may hold arrays.
+
     def problems(self) -> Iterator[Problem]:
         if self.chosen_solver().term_structure is not diffrax.AbstractTerm:
             reason = 'needs its equations split into terms. Use one that takes one, such as "rk4".'

@@ -4,6 +4,7 @@ So a change of the duration, a step, a tolerance or the samples compiles nothing
 """
 
 import copy
+import functools
 import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -15,10 +16,12 @@ from vmsim.errors import InputError, Problem
 from vmsim.parameters.frozen import Frozen
 from vmsim.simulation.grid import Grid, sample_grid
 from vmsim.simulation.links import Team, exchange_period, teams_of
+from vmsim.simulation.run import Run
 from vmsim.simulation.scenario import Scenario
 from vmsim.simulation.solving import Solving
 
 _NUMBERS = ("step", "rtol", "atol")
+_KEPT = 8
 
 
 class Setup(NamedTuple):
@@ -35,7 +38,7 @@ def set_up(scenario: Scenario) -> Setup:
     # The integrator sizes its limits by the time between two samples, which ticks divide.
     interval = None if period is None else min(period, teams[0].run.interval())
     solving = tuple(
-        Solving.of(team.run, team.names, team.place, interval, cell if noisy else None)
+        _solving(team.run, team.names, team.place, interval, cell if noisy else None)
         for team, noisy in zip(teams, _noisy(scenario, teams), strict=True)
     )
     return Setup(_structure_of(scenario), solving, period and np.float64(period))
@@ -43,7 +46,27 @@ def set_up(scenario: Scenario) -> Setup:
 
 def grid_of(scenario: Scenario) -> Grid:
     """The run's samples, and the ticks between them."""
-    return sample_grid(scenario.run.times(), exchange_period(teams_of(scenario)))
+    return _grid(scenario.run, exchange_period(teams_of(scenario)))
+
+
+# Runs often follow each other with other parameters and the same settings.
+_solving = functools.lru_cache(_KEPT)(Solving.of)
+
+
+@functools.lru_cache(_KEPT)
+def _grid(run: Run, period: float | None) -> Grid:
+    return sample_grid(run.times(), period)
+
+
+@functools.lru_cache(_KEPT)
+def _blank_run(run: Run) -> Run:
+    unused = dict.fromkeys(("sample", "sample_times", "max_steps", "exchange"))
+    return _blank(run, duration=1.0, **unused)
+
+
+def _blank(part: Any, **more: Any) -> Any:
+    given = {key: 1.0 for key in _NUMBERS if getattr(part, key) is not None}
+    return part.replace_unchecked(**given, **more)
 
 
 def _noisy(scenario: Scenario, teams: Sequence[Team]) -> list[bool]:
@@ -64,13 +87,8 @@ def _noise_cell(scenario: Scenario, teams: Sequence[Team]) -> float | None:
 
 
 def _structure_of(scenario: Scenario) -> Scenario:
-    def blank(part: Any, **more: Any) -> Any:
-        given = {key: 1.0 for key in _NUMBERS if getattr(part, key) is not None}
-        return part.replace_unchecked(**given, **more)
-
-    unused = dict.fromkeys(("sample", "sample_times", "max_steps", "exchange"))
-    objects = Frozen((name, blank(part)) for name, part in scenario.objects.items())
+    objects = Frozen((name, _blank(part)) for name, part in scenario.objects.items())
     changed = copy.copy(scenario)
-    object.__setattr__(changed, "run", blank(scenario.run, duration=1.0, **unused))
+    object.__setattr__(changed, "run", _blank_run(scenario.run))
     object.__setattr__(changed, "objects", objects)
     return changed

@@ -1,16 +1,17 @@
 """The progress of a study."""
 
-import sys
 import threading
 import time
 from typing import Any
 
 from tqdm import tqdm
 
+from vmsim.compiling.waiting import borrowed_line, current_activity, has_audience
+
 
 def progress_bar(wanted: bool | None, **settings: Any) -> Any:
     """A count of runs; unless `wanted` says otherwise, shown in a terminal or a notebook."""
-    shown = (sys.stderr.isatty() or "ipykernel" in sys.modules) if wanted is None else wanted
+    shown = has_audience() if wanted is None else wanted
     bar = tqdm(unit=" runs", disable=not shown, mininterval=0.5, **settings)
     if shown:
         threading.Thread(target=_keep_time, args=(bar,), daemon=True).start()
@@ -19,9 +20,12 @@ def progress_bar(wanted: bool | None, **settings: Any) -> Any:
 
 def _keep_time(bar: Any) -> None:
     """Until it is closed. Its clock would stand still while the first run compiles."""
-    while not bar.disable:
-        time.sleep(1)
-        bar.refresh()
+    title = bar.desc
+    with borrowed_line():
+        while not bar.disable:
+            activity = None if bar.n else current_activity()
+            bar.set_description_str(", ".join(filter(None, (title, activity))))
+            time.sleep(1)
 
 
 def search_bar(wanted: bool | None, title: str) -> Any:

@@ -10,6 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from vmsim.compiling.functions import within
+from vmsim.compiling.waiting import waiting
 from vmsim.compiling.wrappers import compiled
 from vmsim.dynamics.hub import Initial
 from vmsim.dynamics.records import Output
@@ -70,7 +71,9 @@ class Twin:
 
     def simulate(self) -> Trajectory:
         """Run it with the scenario's solver. The outputs have the names that `simulate` gives."""
-        time, outputs, times_of, history = _simulate(self._system, self.scenario.run)
+        with waiting("Compiling and running the MJX twin"):
+            results = jax.block_until_ready(_simulate(self._system, self.scenario.run))
+        time, outputs, times_of, history = results
         status, reached, steps = history
         if status != Status.OK or not all(np.isfinite(o.value).all() for o in outputs.values()):
             raise SimulationError(
