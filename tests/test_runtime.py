@@ -1,17 +1,11 @@
-"""Compilation, and the process's settings."""
+"""The process's settings."""
 
-import os
-import subprocess
-import sys
-
-import jax
 import pytest
-from vehicles import ROOT, oscillator
+from processes import python
 
-import vmsim as vm
 from vmsim.runtime import with_one_kernel_loops
 
-pytestmark = [pytest.mark.core, pytest.mark.optimized]
+pytestmark = pytest.mark.core
 
 COUNT_CACHE_HITS = """
 import vmsim as vm, jax, vehicles
@@ -22,27 +16,10 @@ print(sum(name.endswith("/cache_hits") for name in events))
 """
 
 
-def python(code, **settings):
-    environment = {**os.environ, "PYTHONPATH": str(ROOT / "tests"), **settings}
-    done = subprocess.run(
-        [sys.executable, "-c", code], env=environment, capture_output=True, text=True
-    )
-    assert (done.returncode, done.stderr) == (0, "")
-    return done.stdout
-
-
-def test_changing_a_parameter_compiles_nothing(compilations):
-    scenario = oscillator(duration=3)
-    vm.simulate(scenario)
-    first = len(compilations)
-    for value in (3, 4.0, "5 kg", jax.device_put(6.0)):
-        vm.simulate(scenario.set({"spring.mass": value, "spring.axis": [1, 2, 3]}))
-    assert len(compilations) == first > 0
-
-
-def test_a_second_process_reuses_the_compile_cache(tmp_path):
-    settings = {"VMSIM_CACHE": str(tmp_path), "JAX_COMPILATION_CACHE_DIR": ""}
-    first, second = (int(python(COUNT_CACHE_HITS, **settings)) for _ in range(2))
+@pytest.mark.slow
+def test_a_second_process_reuses_xlas_programs(tmp_path):
+    place = {"VMSIM_CACHE": str(tmp_path), "JAX_COMPILATION_CACHE_DIR": ""}
+    first, second = (int(python(COUNT_CACHE_HITS, VMSIM_BACKEND="xla", **place)) for _ in range(2))
     assert first == 0 < second
 
 

@@ -36,6 +36,11 @@ class Structure(NamedTuple):
     def filled(self, arrays: Sequence[Any]) -> Any:
         return self.tree.unflatten(merged(self.marks, arrays, self.others))
 
+    def numbered(self, is_wanted: Callable[[Any], bool]) -> list[Any]:
+        """The outermost nodes that are wanted, with their arrays' places as their only leaves."""
+        places = merged(self.marks, range(sum(self.marks)), [None] * len(self.marks))
+        return list(filter(is_wanted, jax.tree.leaves(self.tree.unflatten(places), is_wanted)))
+
 
 def split(value: Any, kinds: Any = _ARRAYS) -> tuple[list[Any], Structure]:
     leaves, tree = jax.tree.flatten(value)
@@ -49,14 +54,9 @@ def resizable_inputs(structure: Structure) -> dict[int, str]:
 
     A node says which of its own they are by a method `resizable`, which gives them by those names.
     """
-
-    def declares(node: object) -> bool:
-        return hasattr(type(node), "resizable")
-
-    numbered = structure.filled(range(sum(structure.marks)))
     return {
         index: name
-        for node in filter(declares, jax.tree.leaves(numbered, is_leaf=declares))
+        for node in structure.numbered(lambda node: hasattr(type(node), "resizable"))
         for name, part in node.resizable().items()
         for index in jax.tree.leaves(part)
     }
@@ -87,8 +87,6 @@ class Whole(Function):
         self.sizes = {
             d: i for i, form in enumerate(forms) for d in form.shape if isinstance(d, str)
         }
-        self.sized = {i for i, form in enumerate(forms) if set(form.shape) & set(self.sizes)}
-        """The inputs that have a symbolic dimension."""
         self.is_closed = True
         """Whether its inputs are all that it reads, and its outputs all that it does."""
         if not isinstance(signature := key and cache.read(key), Signature):
@@ -115,6 +113,10 @@ class Whole(Function):
 
     def inputs(self) -> Sequence[Any]:
         return self._inputs
+
+    def inputs_within(self, kind: type) -> list[int]:
+        """The places of those that belong to nodes of this type."""
+        return jax.tree.leaves(self._structure.numbered(lambda node: isinstance(node, kind)))
 
     @functools.cached_property
     def _inputs(self) -> list[Any]:

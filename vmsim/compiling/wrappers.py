@@ -7,7 +7,7 @@ import collections
 import contextlib
 import contextvars
 import functools
-from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Any, Generic, ParamSpec, TypeVar
 
 import equinox as eqx
@@ -27,7 +27,7 @@ P, T = ParamSpec("P"), TypeVar("T")
 
 _TRACER = jax.core.Tracer  # pyright: ignore[reportAttributeAccessIssue]
 _KEPT = 32  # The programs that each function keeps in memory.
-_folding = contextvars.ContextVar("folding", default=False)
+_folding: contextvars.ContextVar[type | None] = contextvars.ContextVar("folding", default=None)
 
 
 def traced_once(function: Callable[P, T], is_shared: bool = False) -> Callable[P, T]:
@@ -72,12 +72,12 @@ def compiled_once(function: Callable[P, T]) -> Callable[P, T]:
 
 
 @contextlib.contextmanager
-def folding() -> Iterator[None]:
-    """Programs made in this block count on the zeros and ones among their plain numbers.
+def folding(kind: type) -> Iterator[None]:
+    """Programs made in this block count on the plain zeros and ones in arguments of this type.
 
     They are then faster, but a change to one of those numbers compiles them again.
     """
-    token = _folding.set(True)
+    token = _folding.set(kind)
     try:
         yield
     finally:
@@ -108,11 +108,9 @@ class Bound(Generic[T]):
     def __call__(self) -> T:
         program, arrays = self.program, self._call.arrays
         if program.is_closed and backends.wanted() != "xla":
-            function = (
-                program.folded(_zeros_and_ones(arrays, program.sized))
-                if _folding.get()
-                else program
-            )
+            function = program
+            if (kind := _folding.get()) is not None:
+                function = program.folded(_zeros_and_ones(arrays, program.inputs_within(kind)))
             return program.result.filled(call(function, arrays))
         if backends.wanted() == "xla":
             backends.report(backends.ASKED_FOR)
@@ -157,11 +155,11 @@ class compiled(Generic[P, T]):
         return Bound(program, arrays)
 
 
-def _zeros_and_ones(arrays: Sequence[Any], sized: Collection[int]) -> dict[int, np.ndarray]:
+def _zeros_and_ones(arrays: Sequence[Any], places: Sequence[int]) -> dict[int, np.ndarray]:
     return {
         index: np.where(np.isin(array, (-1, 0, 1)), array, np.nan)
-        for index, array in enumerate(arrays)
-        if not isinstance(array, _TRACER) and array.dtype == float and index not in sized
+        for index in places
+        if not isinstance(array := arrays[index], _TRACER) and array.dtype == float
     }
 
 

@@ -20,7 +20,6 @@ from vmsim.simulation.run import Run
 from vmsim.simulation.scenario import Scenario
 from vmsim.simulation.solving import Solving
 
-_NUMBERS = ("step", "rtol", "atol")
 _KEPT = 8
 
 
@@ -60,13 +59,14 @@ def _grid(run: Run, period: float | None) -> Grid:
 
 @functools.lru_cache(_KEPT)
 def _blank_run(run: Run) -> Run:
-    unused = dict.fromkeys(("sample", "sample_times", "max_steps", "exchange"))
-    return _blank(run, duration=1.0, **unused)
+    unused = dict.fromkeys(("sample", "sample_times", "rtol", "atol", "max_steps", "exchange"))
+    return run.replace_unchecked(duration=1.0, step=run.step and 1.0, **unused)
 
 
-def _blank(part: Any, **more: Any) -> Any:
-    given = {key: 1.0 for key in _NUMBERS if getattr(part, key) is not None}
-    return part.replace_unchecked(**given, **more)
+def _blank(part: Any) -> Any:
+    """Of an object's own tolerances, all that matters is whether it has any."""
+    tolerance = (part.rtol or part.atol) and 1.0
+    return part.replace_unchecked(step=part.step and 1.0, rtol=tolerance, atol=tolerance)
 
 
 def _noisy(scenario: Scenario, teams: Sequence[Team]) -> list[bool]:

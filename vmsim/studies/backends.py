@@ -97,7 +97,7 @@ class Runner:
         trace = jax.make_jaxpr(
             jax.vmap(functools.partial(_run_one, self._scenario)), return_shape=True
         )
-        with backends.use_backend(self._wanted), folding():
+        with backends.use_backend(self._wanted), folding(Scenario):
             program, shapes = trace(self._example(lanes := min(lanes, _CPU_LANES)))
             compile_calls(program)
         name, reason = backends.last_backend() or backends.NATIVE

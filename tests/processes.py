@@ -1,0 +1,17 @@
+"""Running Python in a process of its own."""
+
+import os
+import subprocess
+import sys
+
+from vehicles import ROOT
+
+
+def python(code, folder=None, **settings):
+    """What it prints. It must succeed, and write nothing to its standard error."""
+    environment = {**os.environ, "PYTHONPATH": str(ROOT / "tests"), **settings}
+    done = subprocess.run(
+        [sys.executable, "-c", code], cwd=folder, env=environment, capture_output=True, text=True
+    )
+    assert (done.returncode, done.stderr) == (0, "")
+    return done.stdout
