@@ -35,10 +35,11 @@ BATCH = {
 def arithmetic(x, odd, i):
     a, b = odd
     on_all = ("sin", "cos", "tan", "arcsin", "arccos", "arctan", "sinh", "cosh", "tanh", "arcsinh")
-    more = ("arccosh", "arctanh", "exp", "exp2", "expm1", "log", "log1p", "cbrt", "sqrt", "square")
+    more = ("arccosh", "arctanh", "exp", "exp2", "expm1", "log", "log1p", "log2", "cbrt", "sqrt")
     return [
         *(getattr(jnp, name)(x) for name in on_all + more),
         *(f(x) for f in (lax.erf, lax.erfc, lax.logistic, lax.rsqrt, lambda v: lax.erf_inv(v / 4))),
+        *(jnp.square(x), jax.vmap(jax.grad(jnp.arcsin))(x[0] / 9)),
         *(f(size * x) for f in (jnp.sin, jnp.cos) for size in (0, 2**4, 2**20, 2**47)),
         *(f(odd) for f in (jnp.floor, jnp.ceil, jnp.round, lax.round, jnp.sign, jnp.isfinite, abs)),
         *(f(a, b) for f in (jnp.minimum, jnp.maximum, jnp.arctan2, jnp.fmod, jnp.divide)),
@@ -100,6 +101,8 @@ def control_flow(x, odd, i):
         lax.scan(lambda c, row: (c / 2 + row[0] * row[1], None), x[:, 0], rows, reverse=True)[0],
         lax.cond(i[0] > 2, costly, jnp.sin, x[1, 1]) + jnp.sin(x[1, 1]),
         lax.switch(i[1], [jnp.cos, lambda v: v, lambda v: v * x[0]], x[2]),
+        jax.vmap(costly)(x[2]),
+        jax.vmap(lambda row: lax.while_loop(lambda r: abs(r).sum() < 9, lambda r: 2 * r, row))(x),
         eqxi.while_loop(lambda v: v < 9, lambda v: 2 * v, abs(x[0, 0]), kind="lax"),
     ]
 

@@ -92,7 +92,8 @@ def _batch(arrays: Any, axes: Any, function: Function, mapped: Marks, rows: Any)
     return [result.reshape(outer, rows, *result.shape[1:]) for result in results], fronts
 
 
-def _prune(wanted: list[bool], equation: Any) -> tuple[list[bool], Any]:
+def _prune(wanted: list[bool], *rest: Any) -> tuple[list[bool], Any]:
+    equation = rest[-1]  # Before it, JAX 0.12 says which references are live.
     function, mapped = equation.params["function"], equation.params["mapped"]
     if not any(wanted):
         return [False] * len(mapped), None

@@ -46,13 +46,14 @@ class Springs(eqx.Module):
     """The damping times the speed of impact."""
     shear_stiffness: Array
     lag: Array
-    fastest: Any
+    fastest: Array
     """The rate of damping that the step can follow."""
 
     def __init__(
         self, surfaces: Surfaces, masses: Array, weight: Array, frequency: Any, fastest: Any
     ) -> None:
-        self.surfaces, self.mass, self.fastest = surfaces, masses[:, 0], fastest
+        self.surfaces, self.mass = surfaces, masses[:, 0]
+        self.fastest = jnp.full_like(self.mass, fastest)
         given = surfaces.stiffness > 0
         self.stiffness = jnp.where(given, surfaces.stiffness, self.mass * frequency**2)
         self.exponent = jnp.where(given, surfaces.exponent, 1.0)

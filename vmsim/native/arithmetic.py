@@ -15,7 +15,7 @@ FROM_THE_C_LIBRARY = frozenset(
     (
         *("tan", "asin", "acos", "atan", "atan2", "sinh", "cosh", "tanh", "asinh"),
         *("acosh", "atanh", "exp2", "expm1", "log", "log1p", "pow", "cbrt", "erf", "erfc"),
-        *("lgamma", "hypot"),
+        *("log2", "lgamma", "hypot"),
     )
 )
 _PLAIN = (

@@ -128,7 +128,7 @@ def _is_computed(value: Value) -> bool:
 class _Function:
     def __init__(self, module: _Module, piece: Piece) -> None:
         self.module, self.piece, self.lanes = module, piece, module.lanes
-        self.w = Writer(module.declared)
+        self.w = Writer(module.declared, fuses=piece.is_hot)
         self.opening = self.w.beside()
         """The function's first block."""
         self._opened: dict[object, str] = {}

@@ -12,7 +12,7 @@ from jax import Array
 from jax.extend.core import JaxprEqn, jaxpr_as_fun
 from jax.extend.random import threefry_prng_impl
 
-from vmsim.maths.jaxprs import jaxpr_of
+from vmsim.maths.jaxprs import jaxpr_of, while_parts
 from vmsim.native import lapack, linear_algebra
 
 # Salmon et al., "Parallel random numbers: as easy as 1, 2, 3", 2011.
@@ -107,7 +107,7 @@ def _running(join: Callable[[Array, Array], Array]) -> Callable[..., Array]:
     return running
 
 
-def _counts(shape: Sequence[int]) -> list[Array]:
+def _counts(shape: Sequence[int], **_: Any) -> list[Array]:
     """The upper and the lower half of each number's place in an array."""
     places = jnp.arange(math.prod(shape), dtype=np.uint64).reshape(shape)
     return [(places >> 32).astype(np.uint32), places.astype(np.uint32)]
@@ -134,6 +134,23 @@ def _reduce(*arrays: Array, jaxpr: Any, dimensions: Sequence[int], **_: Any) -> 
     rows = [a.reshape(math.prod(a.shape[: len(axes)]), *rest) for a in moved]
     first = [jnp.broadcast_to(a, rest) for a in arrays[count:]]
     return jax.lax.scan(lambda totals, row: (join(*totals, *row), None), first, rows)[0]
+
+
+def _while_any(*arrays: Array, **settings: Any) -> list[Array]:
+    """A loop with an array of tests. Each holds its own part of the values once it fails."""
+    for_test, for_body, first = while_parts(settings, arrays)
+
+    def tests(values: list[Array]) -> Array:
+        return jaxpr_as_fun(settings["cond_jaxpr"])(*for_test, *values)[0]
+
+    def turn(values: list[Array]) -> list[Array]:
+        going, following = tests(values), jaxpr_as_fun(settings["body_jaxpr"])(*for_body, *values)
+        return [
+            jnp.where(jnp.expand_dims(going, range(going.ndim, old.ndim)), new, old)
+            for new, old in zip(following, values, strict=True)
+        ]
+
+    return jax.lax.while_loop(lambda values: tests(values).any(), turn, first)
 
 
 def _each(function: Callable[..., Any], rank: int) -> Callable[..., Any]:
@@ -191,12 +208,13 @@ def expansion(equation: JaxprEqn) -> Callable[..., Any] | None:
         return _OF_COMPLEX[name]
     if name not in _BY_NAME or any(map(settings.get, _UNUSUAL)):
         return None
-    if is_complex and name not in ("custom_linear_solve", "triangular_solve", "lu", "cumprod"):
+    if is_complex and name not in _ALSO_OF_COMPLEX:
         return None
     return functools.partial(_BY_NAME[name], **settings)
 
 
 _UNUSUAL = ("pivoting", "subset_by_index", "compute_left_eigenvectors")
+_ALSO_OF_COMPLEX = ("custom_linear_solve", "triangular_solve", "lu", "cumprod", "while")
 _OF_COMPLEX: dict[str, Callable[..., Array]] = {
     "exp": lambda z: jnp.exp(z.real) * jax.lax.complex(jnp.cos(z.imag), jnp.sin(z.imag)),
     "log": lambda z: jax.lax.complex(jnp.log(jnp.abs(z)), jnp.arctan2(z.imag, z.real)),
@@ -205,8 +223,9 @@ _BY_NAME: dict[str, Callable[..., Any]] = {
     "threefry2x32": _threefry,
     "erf_inv": _erf_inv,
     **{f"{name}_to": _in_total_order(getattr(jax.lax, name)) for name in ("eq", "lt", "le")},
-    "polynomial": lambda x, *terms: functools.reduce(lambda p, a: p * x + a, terms[::-1]),
+    "polynomial": lambda x, *terms, **_: functools.reduce(lambda p, a: p * x + a, terms[::-1]),
     "fmuladd": lambda a, b, c: a * b + c,
+    "one_minus_square": lambda x: (1 + x) * (1 - x),
     "select_if_vmap": jnp.where,
     "platform_index": lambda platforms: np.int32(
         next(k for k, names in enumerate(platforms) if names is None or "cpu" in names)
@@ -221,6 +240,7 @@ _BY_NAME: dict[str, Callable[..., Any]] = {
     "cummax": _running(jnp.maximum),
     "cumlogsumexp": _running(jnp.logaddexp),
     "reduce": _reduce,
+    "while": _while_any,
     "custom_linear_solve": _solve,
     "lu": _each(linear_algebra.lu, 2),
     "lu_pivots_to_permutation": _each(linear_algebra.permutation, 1),
@@ -235,7 +255,7 @@ _BY_NAME: dict[str, Callable[..., Any]] = {
     "iota_2x32_shape": _counts,
     "random_seed": _seed,
     "random_fold_in": _fold_in,
-    "random_split": lambda keys, shape: _as_keys(
+    "random_split": lambda keys, shape, **_: _as_keys(
         _each_key(lambda key: threefry_prng_impl.split(key, shape), keys)
     ),
     "random_bits": lambda keys, bit_width, shape, **_: _each_key(

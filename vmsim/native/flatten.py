@@ -292,6 +292,8 @@ class Flattener:
 
     def _while(self, equation: JaxprEqn, operands: Values) -> Values:
         settings = equation.params
+        if settings["cond_jaxpr"].out_avals[0].shape:  # From `vmap`.
+            return self._expanded(equation, operands)
         for_test, for_body, first = while_parts(settings, operands)
         form = _Form(self.g, first)
         _store([*for_test, *for_body])

@@ -10,11 +10,8 @@ import numpy as np
 from vmsim.native.arithmetic import FROM_THE_C_LIBRARY
 from vmsim.native.graph import BOOL, FLOAT, Node
 
-# `contract` lets a product and a sum become one instruction, as they do under XLA.
 _FLOAT = {
-    **{op: f"f{op} contract" for op in ("add", "sub", "mul")},
-    "div": "fdiv",
-    "rem": "frem",
+    **{op: f"f{op}" for op in ("add", "sub", "mul", "div", "rem")},
     "eq": "fcmp oeq",
     "ne": "fcmp une",
     "lt": "fcmp olt",
@@ -75,7 +72,12 @@ def constant(value: Any, kind: Kind) -> Operand:
 class Writer:
     """The text of one function."""
 
-    def __init__(self, declared: dict[str, str]) -> None:
+    def __init__(self, declared: dict[str, str], fuses: bool = False) -> None:
+        """If it `fuses`, a product and a sum may become one instruction, as they do under XLA.
+
+        Without optimization LLVM does that for some widths of vector only, and they round apart.
+        """
+        self._flags = " contract" * fuses
         self.lines: list[str] = []
         self.declared, self._numbers = declared, itertools.count()
 
@@ -161,7 +163,7 @@ class Writer:
     def _float(self, op: str, args: list[Operand]) -> Operand:
         kind = args[0][0]
         if op in _FLOAT:
-            return self.binary(_FLOAT[op], *args)
+            return self.binary(_FLOAT[op] + self._flags * (op in ("add", "sub", "mul")), *args)
         if op in _INTRINSICS:
             return self.call(kind, f"llvm.{_INTRINSICS[op]}.{kind.suffix}", *args)
         if op not in FROM_THE_C_LIBRARY:
