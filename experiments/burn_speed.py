@@ -3,12 +3,7 @@
 Libraries are imported late, once the process has been pinned to its core.
 """
 
-import os
-import subprocess
-import sys
-import tempfile
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 from sweep_speed import single, swept
@@ -43,7 +38,7 @@ def single_runs() -> None:
     for name, (first, median, position) in times.items():
         compiling = "" if name == "Basilisk" else f"{first - median:.1f} s"
         ratio, error = median / times["vmsim"][1], np.linalg.norm(position - truth)
-        print(f"{name:10}{median * 1e3:7.0f} ms{ratio:8.1f}{compiling:>10}{error:12.1e} m")
+        print(f"{name:10}{median * 1e3:7.1f} ms{ratio:8.1f}{compiling:>10}{error:12.1e} m")
     print(f"The first run with another thrust takes {changed * 1e3:.0f} ms.")
 
 
@@ -77,32 +72,6 @@ def best_solvers() -> None:
     )
 
 
-def first_result() -> None:
-    """The whole command, from the start of Python to its files."""
-    from basilisk_peer import BasiliskRun
-
-    import vmsim as vm
-
-    burn = vm.reference_burn(sample=5)
-    with tempfile.TemporaryDirectory() as folder:
-        vm.save(burn, file := Path(folder, "burn.toml"))
-        command = [sys.executable, "-m", "vmsim", "run", file, "--out", folder, "--no-plots"]
-
-        def with_cache(cache: str) -> Callable[[], Any]:
-            settings = os.environ | {"JAX_COMPILATION_CACHE_DIR": cache}
-            return lambda: subprocess.run(command, env=settings, check=True, capture_output=True)
-
-        sides: dict[str, Prepare] = {
-            "Basilisk": lambda: BasiliskRun(burn).run,
-            "cold": lambda: with_cache(tempfile.mkdtemp(dir=folder)),
-            "warm": lambda: with_cache(f"{folder}/kept"),
-        }
-        times = interleaved(sides, rounds=3)
-    peer = times.pop("Basilisk")[1]
-    for name, (_, median, _) in times.items():
-        print(f"vmsim run, {name}: {median:.1f} s, as long as {median / peer:.1f} Basilisk runs.")
-
-
 def gradient() -> None:
     import jax
     from basilisk_peer import BasiliskRun
@@ -116,10 +85,10 @@ def gradient() -> None:
         "Basilisk": lambda: BasiliskRun(burn).run,
         "gradient": lambda: lambda: jax.block_until_ready(slopes(parameters)),
     }
-    (_, peer, _), (first, own, _) = interleaved(sides, rounds=5).values()
+    (_, peer, _), (_, own, _) = interleaved(sides, rounds=5).values()
     print(
         f"A reverse gradient by all {sum(v.size for v in parameters.values())} numbers: "
-        f"{own * 1e3:.0f} ms, {own / peer:.2f} of one Basilisk run; compile {first - own:.0f} s."
+        f"{own * 1e3:.0f} ms, {peer / own:.1f} times as fast as a run of Basilisk."
     )
 
 

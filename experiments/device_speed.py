@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import time
 from typing import Any
 
 from sweep_speed import swept
@@ -41,7 +42,8 @@ def on_device() -> None:
 
     device, burn = jax.devices()[0], vm.reference_burn(duration=90, sample=5)
     for runs in (32,) if device.platform == "cpu" else (1024, 8192):
-        times = interleaved({"": swept(burn, runs, workers=1), "MJX": in_mjx(burn, runs)}, rounds=3)
+        sides = {"": swept(burn, runs, workers=1), "MJX": in_mjx(burn, runs)}
+        times = interleaved(sides, 3, time.perf_counter)
         (first, own, ours), (peers_first, peer, theirs) = times.values()
         assert not ours["status"].any(), "A run failed in vmsim."
         assert np.isfinite(theirs).all(), "A run failed in MJX."

@@ -1,6 +1,5 @@
 """A floating hull in waves: its speed against real time, its accuracy, and the cost of faces."""
 
-import time
 from typing import Any
 
 from timing import interleaved
@@ -38,7 +37,7 @@ def timed(scenario: Any) -> tuple[float, float, Any]:
     import vmsim as vm
 
     sides = {"": lambda: lambda: jax.block_until_ready(vm.simulate(scenario))}
-    return interleaved(sides, ROUNDS, time.process_time)[""]
+    return interleaved(sides, ROUNDS)[""]
 
 
 def floating_hull() -> None:

@@ -3,7 +3,6 @@
 import contextlib
 import io
 import runpy
-import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -106,7 +105,7 @@ def landing(models: tuple[str, ...] = ("rigid", "soft")) -> None:
         contests[f"The {model} model, in a batch of {RUNS}"] = (RUNS, *many)
     for name, (runs, *sides) in contests.items():
         calls = {str(i): lambda s=side: lambda: np.asarray(s()) for i, side in enumerate(sides)}
-        times = interleaved(calls, ROUNDS, time.process_time)
+        times = interleaved(calls, ROUNDS)
         (first, own, ours), (peers_first, other, theirs) = times.values()
         assert np.isfinite(ours).all(), "A landing failed in vmsim."
         assert np.isfinite(theirs).all(), "A landing failed in MJX."

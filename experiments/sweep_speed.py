@@ -5,6 +5,7 @@ Libraries are imported late, once the process has been pinned to its core.
 
 import statistics
 import sys
+import time
 from pathlib import Path
 from typing import Any
 
@@ -55,7 +56,7 @@ def large_sweeps() -> None:
     burn = vm.reference_burn(sample=5)
 
     def per_run(runs: int, workers: int) -> float:
-        return seconds(swept(burn, runs, workers=workers)())[0] / runs
+        return seconds(swept(burn, runs, workers=workers)(), time.perf_counter)[0] / runs
 
     per_run(64, 2)
     turns = [(per_run(1000, 1), per_run(1000, 2)) for _ in range(3)]
@@ -120,7 +121,7 @@ def growth() -> None:
         },
         ("Spring masses and hinged bodies", "A 90 s burn, in sweeps of 64"): {
             "One run at a time": {n: (single(v), 1) for n, v in vehicles.items()},
-            "Sweep, native": {n: (swept(v, 64), 64) for n, v in vehicles.items() if n < 100},
+            "Sweep, native": {n: (swept(v, 64), 64) for n, v in vehicles.items()},
         },
     }
     figure = Figure(figsize=(9, 3.8), layout="constrained")

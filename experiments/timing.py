@@ -8,18 +8,18 @@ from typing import Any
 ROUNDS = 9
 # Each side's set-up stays outside the clock, and gives the call that is timed.
 Prepare = Callable[[], Callable[[], Any]]
-# `time.process_time` does not count other processes.
+# Processor time leaves out other processes. Several threads or a GPU need `time.perf_counter`.
 Clock = Callable[[], float]
 
 
-def seconds(call: Callable[[], Any], clock: Clock = time.perf_counter) -> tuple[float, Any]:
+def seconds(call: Callable[[], Any], clock: Clock = time.process_time) -> tuple[float, Any]:
     start = clock()
     result = call()
     return clock() - start, result
 
 
 def interleaved(
-    sides: dict[str, Prepare], rounds: int = ROUNDS, clock: Clock = time.perf_counter
+    sides: dict[str, Prepare], rounds: int = ROUNDS, clock: Clock = time.process_time
 ) -> dict[str, tuple[float, float, Any]]:
     """For each side: its first call's time, the median of the others, and its result."""
     turns = [

@@ -1,53 +1,94 @@
-"""Whole vehicles give the same numbers, and fail alike, on both back ends of a sweep."""
+"""Whole vehicles give the same values, gradients and status as native code and under XLA."""
 
+import runpy
 import warnings
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from vehicles import CASES, FirstOrder, first_order, tree
+from vehicles import CASES, ROOT, FirstOrder, first_order, stirred, tree
 
 import vmsim as vm
-from vmsim.native import kernel
 
-pytestmark = pytest.mark.optimized
-# The implicit solver's complex numbers leave one case to XLA.
-NAMES = sorted({path.stem for path in CASES.glob("*.toml")} - {"cable_release"})
+NAMES = sorted(path.stem for path in CASES.glob("*.toml"))
+SCALED = ("mass", "thrust", "isp", "stiffness", "damping", "force", "torque", "acceleration")
+
+
+def assert_close(ours, theirs, name, size=0.0):
+    """To rounding, against the size of each output. Zero in theory, it is rounding alone."""
+    size = max(np.abs(theirs).max(initial=0), size) + 1e-3
+    np.testing.assert_allclose(ours, theirs, 0, 1e-9 * size, err_msg=name)
 
 
 def assert_same(runs, alone, run):
-    """To rounding, against the size of each output. Zero in theory, it is rounding alone."""
     for name, value in alone.items():
-        swept = runs[name] if name == "time" else runs[name][run]
-        size = np.abs(value).max() + 1e-3
-        np.testing.assert_allclose(swept, value, 0, 1e-9 * size, err_msg=name)
+        assert_close(runs[name] if name == "time" else runs[name][run], value, name)
 
 
-def assert_native_agrees(scenario):
-    path = "hub.mass"
-    values = scenario.get(path) * np.array([1.0, 1.01])
-    runs = vm.sweep(scenario, {path: values}, backend="native")
-    for run, value in enumerate(values):
-        assert_same(runs, vm.simulate(scenario.set({path: value})), run)
+def assert_back_ends_agree(scenario):
+    """XLA gives a run and its slope along a random change of the parameters, in one program.
+
+    Native code gives the run, a sweep that has it, and the same slope from a reverse gradient.
+    """
+    random = np.random.default_rng(0)
+    values = {p: v for p, v in scenario.parameters().items() if p.endswith(SCALED)}
+    change = {path: value * random.normal() for path, value in values.items()}
+
+    def run(values):
+        trajectory = vm.simulate(scenario.set(values))
+        return dict(trajectory.items()), (trajectory.status, trajectory.events)
+
+    with vm.use_backend("xla"):
+        theirs, slopes, (status, events) = jax.jvp(run, (values,), (change,), has_aux=True)
+    with vm.use_backend("native"):
+        alone = vm.simulate(scenario)
+        swept = vm.sweep(scenario, {p: np.stack([v, v]) for p, v in list(values.items())[:1]})
+        pull_back = jax.vjp(run, values, has_aux=True)[1]
+        weights = {
+            name: random.normal(size=slope.shape) / (np.abs(theirs[name]).max() + 1)
+            for name, slope in slopes.items()
+        }
+        (gradient,) = pull_back(weights)
+    assert alone.status == status == swept["status"][1] == vm.Status.OK
+    np.testing.assert_allclose(list(map(alone.events.get, events)), list(events.values()), 1e-9)
+    for name, value in theirs.items():
+        assert_close(alone[name], value, name)
+    assert_same(swept, theirs, 1)
+    terms = np.concatenate([np.ravel(weights[name] * slopes[name]) for name in slopes])
+    along = sum(np.vdot(gradient[path], change[path]) for path in change)
+    assert np.abs(terms).sum() > 0
+    assert_close(along, terms.sum(), "the gradient", np.abs(terms).sum())
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    "name",
-    [
-        pytest.param(name, marks=[pytest.mark.extended] * (name == "sinking_sphere"))
-        for name in NAMES
-    ],
-)
-def test_each_case(name, monkeypatch):
-    monkeypatch.setattr(kernel, "_MOST_OPERATIONS", 60_000)  # For the sphere's mesh.
-    assert_native_agrees(vm.load(CASES / f"{name}.toml"))
+@pytest.mark.parametrize("name", NAMES)
+def test_each_case(name):
+    assert_back_ends_agree(vm.load(CASES / f"{name}.toml"))
 
 
 @pytest.mark.slow
-def test_random_trees():
+@pytest.mark.parametrize("seed", [1, 6])
+def test_random_trees(seed):
     for numbers in range(3):
-        assert_native_agrees(tree(6, numbers))
+        assert_back_ends_agree(tree(seed, numbers))
+
+
+@pytest.mark.slow
+def test_random_vehicles_with_one_of_each_effector():
+    for seed in range(3):
+        assert_back_ends_agree(stirred(seed))
+
+
+@pytest.mark.slow
+def test_the_comsat():
+    comsat = runpy.run_path(str(ROOT / "experiments" / "comsat.py"))["comsat"](duration=40)
+    runs = []
+    for backend in ("native", "xla"):
+        with vm.use_backend(backend):
+            runs.append(vm.simulate(comsat))
+    for name, value in runs[1].items():
+        assert_close(runs[0][name], value, name)
 
 
 @pytest.mark.slow
@@ -61,14 +102,15 @@ def test_a_steered_burn_on_noisy_sensors():
     limits = {"max_angle": "5 deg", "max_rate": "10 deg/s", "along_velocity": [0, 0, 1]}
     loop = vm.GimbalPD(actuator="engine", period=0.1, kp=0.2, kd=1, **limits, **readings)
     parts = {"effectors": {**burn.effectors, **sensors}, "controllers": {"loop": loop}}
-    assert_native_agrees(burn.replace(**parts))
+    assert_back_ends_agree(burn.replace(**parts))
 
 
 def test_runs_that_switch_at_their_own_times():
     scenario, periods = first_order(-0.5, 2.0), np.array([0.1, 0.13, 0.25, 0.7, 0.031])
     runs = vm.sweep(scenario, {"c.period": periods}, backend="native")
     for run, period in enumerate(periods):
-        assert_same(runs, vm.simulate(scenario.set({"c.period": period})), run)
+        with vm.use_backend("xla"):
+            assert_same(runs, vm.simulate(scenario.set({"c.period": period})), run)
 
 
 class Runaway(FirstOrder):

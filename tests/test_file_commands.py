@@ -286,7 +286,7 @@ def interrupt(arguments, cue, folder):
         [sys.executable, *arguments],
         stderr=theirs,
         cwd=folder,
-        env=os.environ | {"TERM": "xterm", "JAX_DISABLE_MOST_OPTIMIZATIONS": "1"},
+        env=os.environ | {"TERM": "xterm", "VMSIM_CACHE": "off"},
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     )
     os.close(theirs)
@@ -321,7 +321,9 @@ def test_ctrl_c_while_writing_leaves_nothing(tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("cue", [b"Compiling", rb"(?s)(Running.*?){20}"], ids=["compile", "run"])
+@pytest.mark.parametrize(
+    "cue", [b"Tracing|Compiling", rb"(?s)(Running.*?){20}"], ids=["compile", "run"]
+)
 def test_ctrl_c_ends_a_run_of_a_billion_steps(cue, tmp_path):
     vm.save(oscillator().replace(run=vm.Run(duration=1e6, step=1e-3)), tmp_path / "a.toml")
     code, shown = interrupt(["-m", "vmsim", "run", "a.toml"], cue, tmp_path)

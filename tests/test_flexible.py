@@ -9,7 +9,7 @@ from jax.flatten_util import ravel_pytree
 from meshes import frame, truss
 from scipy.integrate import solve_bvp, solve_ivp
 from scipy.optimize import brentq
-from vehicles import central_difference
+from vehicles import CASES, central_difference
 
 import vmsim as vm
 from vmsim.dynamics.balance import contents, inflows
@@ -339,6 +339,15 @@ def test_an_explicit_step_that_is_too_long_is_refused():
     )
     with pytest.raises(vm.SimulationError, match=r'too long for effectors.body.*"implicit"'):
         vm.simulate(scenario)
+
+
+@slow
+def test_an_implicit_step_takes_more_iterations_where_it_needs_them():
+    """Five are too few for the released cable at this step."""
+    fixed = {"run.rtol": None, "run.atol": None, "run.step": 0.02}
+    tip = vm.simulate(vm.load(CASES / "cable_release.toml").set(fixed))["cable.tip"]
+    recorded = np.loadtxt(CASES / "cable_release.csv", delimiter=",", skiprows=1)
+    np.testing.assert_allclose(tip[:, :2], recorded[:, 1:3], 0, 5e-3)
 
 
 @slow

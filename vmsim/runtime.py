@@ -3,7 +3,6 @@
 import os
 import sys
 import time
-import warnings
 from pathlib import Path
 
 import platformdirs
@@ -21,16 +20,9 @@ _OURS = f"{_ONE_KERNEL}={2**40}"
 
 def configure() -> None:
     """Turn on 64-bit floats, whole-loop kernels and the compile cache. The user's choices stay."""
-    flags = os.environ.get("XLA_FLAGS", "")
-    # XLA reads its flags once, when a back end starts. JAX has no public way to ask if one has.
+    os.environ["XLA_FLAGS"] = with_one_kernel_loops(os.environ.get("XLA_FLAGS", ""))
+    # JAX has no public way to ask if a back end has started.
     started = getattr(sys.modules.get("jax._src.xla_bridge"), "backends_are_initialized", bool)()
-    if started and _ONE_KERNEL not in flags and sys.modules["jax"].__version_info__ < (0, 12):
-        warnings.warn(
-            "JAX computed something before vmsim was imported, so runs on the CPU will be about "
-            "five times slower. Import vmsim first, or upgrade to JAX 0.12.",
-            stacklevel=3,
-        )
-    os.environ["XLA_FLAGS"] = with_one_kernel_loops(flags)
     _set_option("jax_enable_x64", True)
     if not _get_option("jax_compilation_cache_dir") and (folder := cache_folder()):
         _set_option("jax_compilation_cache_dir", str(folder))
