@@ -282,6 +282,6 @@ def _reach(program: Program, varied: Sequence[bool]) -> Marks:
         elif name == "jit":
             marks = _reach(settings[CALLS[name]], marks)
         else:
-            marks = itertools.repeat(True)
+            marks = (True,) * len(equation.outvars)
         found.update(v for v in marked(equation.outvars, marks) if is_inexact(v.aval.dtype))
     return read(jaxpr.outvars)

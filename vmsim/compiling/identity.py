@@ -27,7 +27,8 @@ class _Digest(pickle.Pickler):
 
     def __init__(self) -> None:
         self._hash = hashlib.sha256()
-        super().__init__(types.SimpleNamespace(write=self._hash.update), 5)
+        file: Any = types.SimpleNamespace(write=self._hash.update)
+        super().__init__(file, 5)
 
     def of(self, value: object) -> str:
         self.dump(value)

@@ -123,7 +123,7 @@ class Whole(Function):
         names = list(self.sizes)
         symbols = dict(zip(names, jax.export.symbolic_shape(",".join(names)), strict=True))
         return [
-            jax.ShapeDtypeStruct(tuple(symbols.get(d, d) for d in shape), dtype)
+            jax.ShapeDtypeStruct(tuple(symbols.get(str(d), d) for d in shape), dtype)
             for shape, dtype in self._forms
         ]
 

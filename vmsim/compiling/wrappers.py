@@ -23,7 +23,8 @@ from vmsim.compiling.programs import Structure, Whole, is_closed, resizable_inpu
 from vmsim.compiling.running import Call
 from vmsim.compiling.waiting import waiting
 
-P, T = ParamSpec("P"), TypeVar("T")
+P = ParamSpec("P")
+T = TypeVar("T")
 
 _TRACER = jax.core.Tracer  # pyright: ignore[reportAttributeAccessIssue]
 _KEPT = 32  # The programs that each function keeps in memory.

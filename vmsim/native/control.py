@@ -18,7 +18,7 @@ class Loop(NamedTuple):
     carried: list[Node]
     test: Node
     following: list[Node]
-    count: Node | None = None
+    turns: Node | None = None
     """How often it turns, if it counts its turns in the first value that it carries."""
     joins: list[str] | None = None
     """If its turns are independent: how each value after the count joins their results."""
@@ -178,7 +178,7 @@ def _whole(g: Graph, parts: Loop) -> Node:
     whole.loops &= ~parts.bit
     for index, (first, node) in enumerate(zip(parts.first, parts.carried, strict=True)):
         whole.loops, whole.stage = whole.loops | first.loops, max(whole.stage, first.stage)
-        if index or parts.count is None:
+        if index or parts.turns is None:
             node.detail = (whole, index)
     return whole
 

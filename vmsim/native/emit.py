@@ -207,7 +207,7 @@ class _Function:
         w.lines += [f"br label %{head}", f"{head}:"]
         self.block(step.head)
         test = w.any(self._read(step.test))
-        if step.count is None:
+        if step.turns is None:
             flag = w.put(f"load volatile i64, ptr {self._in_layout(CANCELLED)}")
             test = w.binary("and", test, w.binary("icmp eq", (_INDEX, flag), (_INDEX, "0")))
         w.lines += [f"br {typed(test)}, label %{body}, label %{end}", f"{body}:"]

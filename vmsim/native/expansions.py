@@ -100,7 +100,7 @@ def _position(extreme: Callable[..., Array]) -> Callable[..., Array]:
 def _running(join: Callable[[Array, Array], Array]) -> Callable[..., Array]:
     def running(a: Array, axis: int, reverse: bool) -> Array:
         rows = jnp.moveaxis(jnp.flip(a, axis) if reverse else a, axis, 0)
-        _, rest = jax.lax.scan(lambda total, row: (join(total, row),) * 2, rows[0], rows[1:])
+        _, rest = jax.lax.scan(lambda total, row: (new := join(total, row), new), rows[0], rows[1:])
         totals = jnp.moveaxis(jnp.concatenate([rows[:1], rest]), 0, axis)
         return jnp.flip(totals, axis) if reverse else totals
 

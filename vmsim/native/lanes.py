@@ -107,7 +107,7 @@ def _strides(loop: Repeat, varying: set[Value]) -> dict[Value, int]:
 
 
 def _count(step: Step, unknown: int) -> int:
-    count = step.count if isinstance(step, Repeat) else None
+    count = step.turns if isinstance(step, Repeat) else None
     return int(count.detail) if count is not None and count.op == "constant" else unknown
 
 

@@ -17,7 +17,7 @@ SYMBOL = "vmsim_lapack"
 
 
 def _eig(matrix: np.ndarray) -> list[np.ndarray]:
-    return [part for result in np.linalg.eig(matrix) for part in (result.real, result.imag)]
+    return [part for result in np.linalg.eig(matrix) for part in (np.real(result), np.imag(result))]
 
 
 ROUTINES: dict[str, Callable[[np.ndarray], Sequence[np.ndarray]]] = {
@@ -35,7 +35,9 @@ _lapack.def_abstract_eval(lambda matrix, size, **_: matrix.update(shape=(size,))
 
 def decompose(routine: str, matrix: Array) -> list[Array]:
     """Of one real matrix, in a trace that is to be flattened."""
-    shapes = [result.shape for result in ROUTINES[routine](np.eye(*matrix.shape))]
+    shapes = [
+        result.shape for result in ROUTINES[routine](np.eye(matrix.shape[0], matrix.shape[1]))
+    ]
     ends = np.cumsum([np.prod(shape) for shape in shapes])
     numbers = _lapack.bind(matrix.astype(float), routine=routine, size=int(ends[-1]))
     pieces = zip(jnp.split(numbers, ends[:-1]), shapes, strict=True)

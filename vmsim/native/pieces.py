@@ -61,7 +61,7 @@ class _Cutter:
             self.calls[step] += times
             return step, 1
         if isinstance(step, Repeat):
-            count = step.count
+            count = step.turns
             known = count is not None and count.op == "constant"
             times *= _TESTED if count is None else int(count.detail) if known else _COUNTED
         heats, total = not is_hot and times >= self.often, 1

@@ -52,7 +52,7 @@ class Repeat:
     test: Value
     body: list["Step"]
     cells: list[Value]
-    count: Node | None
+    turns: Node | None
     is_independent: bool
     """Whether its turns may be taken in any order. The first cell counts them."""
     has_lanes: bool = False
@@ -207,7 +207,7 @@ class _Scheduler:
         body.append(Assign(cells, following, mask=(test, True)))
         self._forget(known)
         self.block, self.values, self.open = outside
-        self.block.append(Repeat(head, test, body, cells, parts.count, parts.joins is not None))
+        self.block.append(Repeat(head, test, body, cells, parts.turns, parts.joins is not None))
         return dict(zip(self.uses.indices[whole], cells, strict=True))
 
     def _branch(self, whole: Node) -> dict[int, Value]:

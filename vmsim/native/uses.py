@@ -32,7 +32,7 @@ class Uses:
     def _sources(self, node: Node) -> Sequence[Node]:
         if node.op == "call":
             self._calls[node.args[0]].append(node)
-        elif node.op == "loop" and node.detail.count is not None:
+        elif node.op == "loop" and node.detail.turns is not None:
             self._used[node].add(0)
         if node.op in COMPOUND:
             return [node.detail.test] if node.op == "loop" else self.operands(node)

@@ -53,13 +53,13 @@ def integrate_together(
 
     def advance(carries: list[Carry], row: tuple[Span, Any]) -> tuple[list[Carry], list[Any]]:
         span, tick = row
-        carries = [i.advance(*own, span, c) for (i, *own), c in zip(sides, carries, strict=True)]
+        carries = [i.advance(s, r, span, c) for (i, s, r), c in zip(sides, carries, strict=True)]
         if exchange is not None:
             states = [i.unravel(c.y_sample) for (i, *_), c in zip(sides, carries, strict=True)]
             helds = exchange(span.end, states, [c.held for c in carries])
             carries = [
-                i.with_held(*own, select(tick, held, c.held), c)
-                for (i, *own), held, c in zip(sides, helds, carries, strict=True)
+                i.with_held(s, r, select(tick, held, c.held), c)
+                for (i, s, r), held, c in zip(sides, helds, carries, strict=True)
             ]
         return carries, [(c.y_sample, c.held, c.status, c.steps) for c in carries]
 
@@ -72,7 +72,7 @@ def integrate_together(
         )
         early = _paired(~early, early)
     times = jnp.asarray(grid.times)
-    first = [i.begin(*own, start) for (i, *own), start in zip(sides, starts, strict=True)]
+    first = [i.begin(s, r, start) for (i, s, r), start in zip(sides, starts, strict=True)]
     before = times[jnp.maximum(jnp.arange(times.size) - 1, 0)]
     lasts, rows = jax.lax.scan(advance, first, (Span(before, times, early), grid.ticks))
     histories = []

@@ -105,7 +105,7 @@ class Radau5(AbstractOneStep, diffrax.AbstractAdaptiveSolver):
 
         zero = jnp.zeros_like(y0)
         guess = _Guess(jnp.stack([zero] * 3), zero, zero, jnp.array(False))
-        counts = np.arange(self.iterations + self.spare_iterations)
+        counts: Any = np.arange(self.iterations + self.spare_iterations)
         (stages, last, slope, converged), _ = jax.lax.scan(iterate, guess, counts)
         y1 = y0 + stages[-1]
         embedded = _WEIGHTS[0].real * (length * slope + (_ERROR[:, None] * stages).sum(0))

@@ -75,7 +75,7 @@ def run_with_verdict(scenario: Scenario) -> tuple[Trajectory, Verdict]:
 
 def run_unfinished(scenario: Scenario) -> tuple[Trajectory | Record, Verdict]:
     """Each output of each effector takes code of its own, so many are left in their stacks."""
-    program = _run_whole if len(parts_of(scenario)) <= _FEW_PARTS else _run
+    program: compiled[..., Any] = _run_whole if len(parts_of(scenario)) <= _FEW_PARTS else _run
     return run_over(program, set_up(scenario), grid_of(scenario))
 
 

@@ -149,7 +149,7 @@ def _compiled(scenario: Scenario, inputs: Inputs) -> Any:
     def run_many(scenario: Scenario, inputs: Inputs) -> Any:
         return map_in_lanes(functools.partial(_run_one, scenario), inputs)
 
-    return run_many.lower(scenario, inputs).compile()
+    return run_many.lower(scenario, inputs).compile()  # pyright: ignore[reportFunctionMemberAccess]
 
 
 def _working_bytes(program: Any) -> int:
