@@ -48,13 +48,21 @@ def programs(monkeypatch):
     """The lanes and the working bytes of each batch that XLA compiles."""
     made, compiled = [], backends._compiled
 
-    def watched(scenario, inputs):
-        program = compiled(scenario, inputs)
+    def watched(scenario, inputs, device):
+        program = compiled(scenario, inputs, device)
         made.append((backends.count_runs(inputs), backends._working_bytes(program)))
         return program
 
     monkeypatch.setattr(backends, "_compiled", watched)
     return made
+
+
+@pytest.mark.slow
+def test_xla_compiles_a_sweep_once(compilations):
+    assert_rockets_fly(backend="xla")
+    compilations.clear()
+    vm.sweep(rocket().set({"hub.mass": 90}), {"engine.thrust": THRUSTS + 1}, backend="xla")
+    assert not compilations
 
 
 @pytest.mark.slow
@@ -79,12 +87,12 @@ def test_a_batch_is_sized_by_its_working_memory(programs, monkeypatch):
 def test_a_batch_that_runs_out_of_memory_is_tried_again_with_fewer(most, monkeypatch):
     tried, compiled = [], backends._compiled
 
-    def cramped(scenario, inputs):
+    def cramped(scenario, inputs, device):
         def fail(*_):
             raise jax.errors.JaxRuntimeError("RESOURCE_EXHAUSTED: Out of memory.")
 
         tried.append(backends.count_runs(inputs))
-        return compiled(scenario, inputs) if tried[-1] <= most else fail
+        return compiled(scenario, inputs, device) if tried[-1] <= most else fail
 
     monkeypatch.setattr(backends, "_compiled", cramped)
     monkeypatch.setattr(backends, "_working_bytes", lambda program: 0)

@@ -164,29 +164,41 @@ def _zeros_and_ones(arrays: Sequence[Any], places: Sequence[int]) -> dict[int, n
     }
 
 
+def remembered(make: Callable[P, T]) -> Callable[P, T]:
+    """It is called again only for other structures or shapes, or if a user's code has changed."""
+    structures, results = _Recent(), _Recent()
+
+    @functools.wraps(make)
+    def wrapper(*arguments: P.args, **_: P.kwargs) -> T:
+        arrays, structure = split(arguments)
+        foreign, token = structures.made(structure, lambda: (identify(structure)[1], object()))
+        key = (token, tuple(map(Form.of, arrays)), state_of(foreign), backends.wanted())
+        return results.made(key, lambda: make(*arguments, **_))
+
+    return wrapper
+
+
 def jitted(function: Callable[P, T]) -> Callable[P, T]:
     """XLA compiles it, and calls the native code of the programs within it.
 
     This is for a few operations around a run, which may then change without compiling that run.
     """
-    structures, programs = _Recent(), _Recent()
+
+    @remembered
+    def program(*arguments: Any) -> dict[str, Any]:
+        structure = split(arguments)[1]
+        return {"run": eqx.filter_jit(lambda arrays: function(*structure.filled(arrays)))}  # pyright: ignore[reportCallIssue]
 
     @functools.wraps(function)
-    def wrapper(*arguments: Any) -> Any:
-        arrays, structure = split(arguments)
-        foreign, token = structures.made(structure, lambda: (identify(structure)[1], object()))
-
-        def make() -> dict[str, Any]:
-            return {"run": eqx.filter_jit(lambda arrays: function(*structure.filled(arrays)))}  # pyright: ignore[reportCallIssue]
-
-        found = programs.made((token, state_of(foreign), backends.wanted()), make)
+    def wrapper(*arguments: P.args, **_: P.kwargs) -> T:
+        found = program(*arguments)
         backends.report(found.get("backend"))
         with waiting("Compiling and running"), _on_a_device():
-            results = found["run"](arrays)
+            results = found["run"](split(arguments)[0])
         found["backend"] = backends.last_backend()
         return results
 
-    return wrapper  # pyright: ignore[reportReturnType]
+    return wrapper
 
 
 def _on_a_device() -> contextlib.AbstractContextManager[object]:

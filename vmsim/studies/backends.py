@@ -15,7 +15,7 @@ from jax.extend.core import jaxpr_as_fun
 from vmsim.compiling import backends
 from vmsim.compiling.call import compile_calls
 from vmsim.compiling.waiting import waiting
-from vmsim.compiling.wrappers import folding
+from vmsim.compiling.wrappers import folding, remembered
 from vmsim.errors import VmsimError
 from vmsim.maths.lanes import map_in_lanes
 from vmsim.simulation.failures import Verdict
@@ -117,7 +117,7 @@ class Runner:
         while lanes:
             with backends.use_backend("xla"), jax.default_device(device), waiting("Compiling"):
                 try:
-                    program = _compiled(self._scenario, self._example(lanes))
+                    program = _compiled(self._scenario, self._example(lanes), str(device))
                     excess = _working_bytes(program) / _budget(device)
                 except jax.errors.JaxRuntimeError as error:
                     if not _lacks_memory(error):
@@ -141,8 +141,9 @@ def _run_one(scenario: Scenario, values: Inputs) -> tuple[Any, Verdict]:
     return run_unfinished(scenario.set(values))
 
 
-def _compiled(scenario: Scenario, inputs: Inputs) -> Any:
-    """Afresh, since a user's code may have changed. XLA's own cache saves most of the wait."""
+@remembered
+def _compiled(scenario: Scenario, inputs: Inputs, device: str) -> Any:
+    """For the default device, whose name this is."""
 
     # XLA otherwise uses only half of a 512-bit vector unit.
     @eqx.filter_jit(compiler_options={"xla_cpu_prefer_vector_width": 512})  # pyright: ignore[reportCallIssue]
