@@ -19,7 +19,6 @@ from timing import Prepare, interleaved
 import vmsim as vm
 
 BURN = vm.reference_burn(sample=100)
-# vmsim and MJX compile once for each point, which is most of this script's time.
 STEPS, TOLERANCES = (0.5, 0.25, 0.1, 0.05), (1e-5, 1e-7, 1e-9, 1e-11)
 # Basilisk's adaptive integrators first try a whole period, and at 100 s RKF78 returns NaN.
 TASK_PERIOD = 10.0

@@ -16,7 +16,7 @@ burn
 # %% [markdown]
 # ## Run it
 #
-# The first run compiles for about ten seconds. Later ones take milliseconds.
+# The first run compiles for a second or two. Later ones take milliseconds.
 
 # %%
 trajectory = vm.simulate(burn)

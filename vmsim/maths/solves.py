@@ -1,6 +1,6 @@
 """Small systems with positive definite matrices, which need no pivoting.
 
-They are written out, since a call to LAPACK would break up the one kernel of a run's loop.
+They are written out, so that their zeros fold away and a run's loop has no call to LAPACK.
 """
 
 import functools
