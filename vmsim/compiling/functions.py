@@ -238,7 +238,9 @@ class _Cotangent(_Derived):
         self.outputs = [Form.of(like) for like in marked(base.inputs(), varied)]
 
     def apply(self, *arrays: Any) -> Sequence[Any]:
-        _, pull_back = jax.vjp(self._by_marked(arrays), *marked(arrays, self.marks))
+        """`jax.vjp` gives the same operations, but takes half as long again to trace them."""
+        function, varied = self._by_marked(arrays), tuple(marked(arrays, self.marks))
+        pull_back = jax.linear_transpose(lambda *t: jax.jvp(function, varied, t)[1], *varied)
         return pull_back(list(arrays[len(self.marks) :]))
 
     def inputs(self) -> Sequence[Any]:
