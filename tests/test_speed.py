@@ -85,8 +85,8 @@ def test_the_dynamics_are_traced_once_and_the_operations_stay_within_their_budge
 
 @pytest.mark.slow
 def test_a_cables_code_does_not_grow_with_its_elements(count):
-    few, many = (count(vm.simulate, CABLE.set({"cable.elements": n}))[0] for n in (8, 200))
-    assert many.total() <= few.total() <= 123_000
+    few, *more = (count(vm.simulate, CABLE.set({"cable.elements": n}))[0] for n in (8, 50, 200))
+    assert max(many.total() for many in more) <= few.total() <= 123_000
 
 
 def test_a_run_and_its_gradient_are_one_compilation_each(compilations):

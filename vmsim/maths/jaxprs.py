@@ -2,7 +2,7 @@
 
 import functools
 import operator
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 Program = Any
@@ -45,6 +45,17 @@ def inner_programs(equation: Any) -> Sequence[Program]:
     if name == "cond":
         return settings["branches"]
     return [settings[key] for key in _INNER.get(name, ())]
+
+
+def all_equations(program: Program) -> Iterator[Any]:
+    """Those of inner programs too. One that stands in several places counts once."""
+    waiting, seen = [program], set()
+    while waiting:
+        if id(jaxpr := jaxpr_of(waiting.pop())) not in seen:
+            seen.add(id(jaxpr))
+            for equation in jaxpr.eqns:
+                yield equation
+                waiting += inner_programs(equation)
 
 
 def scan_parts(settings: Any, operands: Sequence[Any]) -> Parts:

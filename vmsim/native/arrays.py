@@ -5,8 +5,10 @@ its zeros fold away. A large one is a function from an index to a node. Its loop
 whatever stores or reduces it, so the code does not grow with its size.
 """
 
+import contextlib
+import contextvars
 import itertools
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -26,6 +28,8 @@ from vmsim.native.indices import (
 
 # An axis up to this long is written out, and so is an array of such axes up to this size.
 SHORT, _SMALL = 64, 8192
+# A program with more sums and products than this along longer axes has shorter ones written out.
+_SHORTER, _MOST_WRITTEN = 12, 100_000
 # An array computed from small ones stays small up to this size, whatever its axes.
 _FEW_NUMBERS = 256
 # The most numbers that one turn of a loop over a large array computes.
@@ -34,6 +38,8 @@ _ROW = 48
 _FEW_OPTIONS = 4
 
 Element = Callable[[Sequence[Index]], Node]
+
+_longest = contextvars.ContextVar("longest", default=SHORT)
 
 
 class Large:
@@ -65,8 +71,19 @@ class Large:
 Array = np.ndarray | Large
 
 
+@contextlib.contextmanager
+def sized_for(shapes: Iterable[Shape]) -> Iterator[None]:
+    """Choose the short axes of a program whose sums and products have these shapes."""
+    longer = (shape for shape in shapes if is_small(shape) and max(shape, default=0) > _SHORTER)
+    token = _longest.set(SHORT if sum(map(count_of, longer)) <= _MOST_WRITTEN else _SHORTER)
+    try:
+        yield
+    finally:
+        _longest.reset(token)
+
+
 def is_short(dimension: Dimension) -> bool:
-    return isinstance(dimension, int) and dimension <= SHORT
+    return isinstance(dimension, int) and dimension <= _longest.get()
 
 
 def is_small(shape: Shape, sources: Sequence[Array] = ()) -> bool:
@@ -76,7 +93,7 @@ def is_small(shape: Shape, sources: Sequence[Array] = ()) -> bool:
         return isinstance(size, int)
     if size <= _FEW_NUMBERS and sources and not any(isinstance(a, Large) for a in sources):
         return True
-    return size <= _SMALL and max(shape, default=0) <= SHORT
+    return size <= _SMALL and max(shape, default=0) <= _longest.get()
 
 
 def written_axes(shape: Shape) -> list[int]:

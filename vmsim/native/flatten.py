@@ -12,6 +12,7 @@ from vmsim.maths.jaxprs import (
     CALL,
     CALLS,
     Program,
+    all_equations,
     consts_of,
     inner_programs,
     jaxpr_of,
@@ -345,15 +346,8 @@ class _Form:
 
 def _count_calls(program: Program) -> Counter[Any]:
     """The places that call each function. Those within one function count once."""
-    calls, waiting, seen = Counter(), [program], set()
-    while waiting:
-        if id(jaxpr := jaxpr_of(waiting.pop())) not in seen:
-            seen.add(id(jaxpr))
-            for equation in jaxpr.eqns:
-                if equation.primitive.name == CALL:
-                    calls[equation.params["function"]] += 1
-                waiting += inner_programs(equation)
-    return calls
+    calls = (e for e in all_equations(program) if e.primitive.name == CALL)
+    return Counter(equation.params["function"] for equation in calls)
 
 
 def _is_innermost(equation: JaxprEqn) -> bool:

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from vmsim.maths.jaxprs import Program
+from vmsim.maths.jaxprs import Program, all_equations
 from vmsim.native import lanes, machine
 from vmsim.native.arrays import (
     Array,
@@ -22,6 +22,7 @@ from vmsim.native.arrays import (
     is_small,
     load,
     new_buffer,
+    sized_for,
     written_out,
 )
 from vmsim.native.emit import Source, emit
@@ -37,6 +38,7 @@ from vmsim.native.uses import Uses
 
 # A call through ctypes lets go of Python's lock, so threads run side by side.
 _FUNCTION = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
+_ARITHMETIC = ("add", "add_any", "sub", "mul")
 
 Known = Mapping[int, np.ndarray]
 """For some inputs by their places, the numbers that they are sure to have; NaN for the others."""
@@ -46,21 +48,11 @@ class Flat:
     """A program's graph. Those inputs that are `mapped` have a row for each run of a batch."""
 
     def __init__(self, program: Program, mapped: Sequence[bool] | None, known: Known) -> None:
-        g, self.inputs = Graph(), len(program.in_avals)
+        self.inputs, self.outputs = len(program.in_avals), len(program.out_avals)
         self.mapped = mapped
-        inputs = [_buffer(g, "input", i, aval) for i, aval in enumerate(program.in_avals)]
-        outputs = [_buffer(g, "output", i, aval) for i, aval in enumerate(program.out_avals)]
-        operands = [
-            _operand(g, buffer, aval.shape, known.get(buffer.detail))
-            for buffer, aval in zip(inputs, program.in_avals, strict=True)
-        ]
-        results: Any = Flattener(g, program).run(program, operands)
-        self.outputs = len(outputs)
-        self.results = [
-            filled(g, buffer, aval.shape, lambda index, result=result: at(g, result, index))
-            for buffer, aval, result in zip(outputs, program.out_avals, results, strict=True)
-            if buffer.size != 0
-        ]
+        arithmetic = (e for e in all_equations(program) if e.primitive.name in _ARITHMETIC)
+        with sized_for(equation.outvars[0].aval.shape for equation in arithmetic):
+            self.results = _flattened(program, known)
         self.uses = Uses(self.results)
         if unknown := sorted({node.detail for node in self.uses.nodes if node.op == "unknown"}):
             raise UnsupportedError(f'has the operation "{unknown[0]}"')
@@ -78,6 +70,23 @@ class Flat:
             lanes.for_runs(steps, {index for index, mark in enumerate(self.mapped) if mark})
         give_storage(steps)
         return emit(cut(steps, runs > 1), width, runs, self.inputs, self.outputs)
+
+
+def _flattened(program: Program, known: Known) -> list[Node]:
+    """The buffers of its outputs."""
+    g = Graph()
+    inputs = [_buffer(g, "input", i, aval) for i, aval in enumerate(program.in_avals)]
+    outputs = [_buffer(g, "output", i, aval) for i, aval in enumerate(program.out_avals)]
+    operands = [
+        _operand(g, buffer, aval.shape, known.get(buffer.detail))
+        for buffer, aval in zip(inputs, program.in_avals, strict=True)
+    ]
+    results: Any = Flattener(g, program).run(program, operands)
+    return [
+        filled(g, buffer, aval.shape, lambda index, result=result: at(g, result, index))
+        for buffer, aval, result in zip(outputs, program.out_avals, results, strict=True)
+        if buffer.size != 0
+    ]
 
 
 def _buffer(g: Graph, op: str, index: int, aval: Any) -> Node:
