@@ -91,8 +91,8 @@ class Whole(Function):
         """Whether its inputs are all that it reads, and its outputs all that it does."""
         if not isinstance(signature := key and cache.read(key), Signature):
             signature = self._signature()
-        self.outputs, example, self._differentiable = signature
-        self.result = split(example)[1]
+        self.outputs, self.example, self._differentiable = signature
+        self.result = split(self.example)[1]
 
     def _signature(self) -> Signature:
         with building("Tracing the model"):

@@ -20,7 +20,6 @@ from vmsim.compiling.call import call
 from vmsim.compiling.functions import Form, Traced, current_scope, marked, within
 from vmsim.compiling.identity import identify, state_of
 from vmsim.compiling.programs import Structure, Whole, is_closed, resizable_inputs, split
-from vmsim.compiling.running import Call
 from vmsim.compiling.waiting import waiting
 
 P = ParamSpec("P")
@@ -99,15 +98,12 @@ class Bound(Generic[T]):
     """A program with its operands."""
 
     def __init__(self, program: Whole, arrays: Sequence[Any]) -> None:
-        self.program, self._call = program, Call(arrays, program, (False,) * len(arrays), None)
-
-    def shapes(self) -> T:
-        """Of its results. Nothing is compiled for this."""
-        forms = self._call.outputs()
-        return self.program.result.filled([jax.ShapeDtypeStruct(*form) for form in forms])
+        self.program, self._arrays = program, arrays
+        self.example: T = program.example
+        """A result with stand-ins for its arrays. Nothing is compiled for this."""
 
     def __call__(self) -> T:
-        program, arrays = self.program, self._call.arrays
+        program, arrays = self.program, self._arrays
         if program.is_closed and backends.wanted() != "xla":
             function = program
             if (kind := _folding.get()) is not None:

@@ -29,7 +29,7 @@ from vmsim.native.indices import (
 # An axis up to this long is written out, and so is an array of such axes up to this size.
 SHORT, _SMALL = 64, 8192
 # A program with more sums and products than this along longer axes has shorter ones written out.
-_SHORTER, _MOST_WRITTEN = 12, 100_000
+_SHORTER, _MOST_WRITTEN = 24, 100_000
 # An array computed from small ones stays small up to this size, whatever its axes.
 _FEW_NUMBERS = 256
 # The most numbers that one turn of a loop over a large array computes.

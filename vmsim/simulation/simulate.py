@@ -88,7 +88,7 @@ def run_over(program: compiled[..., T], setup: Setup, grid: Grid, *more: Any) ->
     if jax.config.jax_disable_jit:  # pyright: ignore[reportAttributeAccessIssue]
         return program(setup, grid, *more)
     bound: Any = program.bind(setup, grid, *more)
-    states, results = bound.shapes()[-1].widths
+    states, results = bound.example[-1].widths
     samples = grid.times if grid.samples is None else grid.samples
     check_recorded(max(states * len(grid.times), results * len(samples)))
     return bound()
