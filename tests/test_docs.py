@@ -36,10 +36,12 @@ def commands(text):
 
 def assert_prints_what_it_says(code, capsys):
     exec(code, {"__name__": "__main__"})
-    prints = re.findall(r"^print\(.*?\)(?:  # (-?[\d.]+).*)?$", code, re.MULTILINE)
-    for stated, line in zip(prints, capsys.readouterr().out.splitlines(), strict=True):
-        if stated:
-            assert round(float(line), len(stated.partition(".")[2])) == float(stated)
+    prints = re.findall(r"^print\(.*?\)(?:  # (?:(-?[\d.]+).*|(.+)))?$", code, re.MULTILINE)
+    for (number, text), line in zip(prints, capsys.readouterr().out.splitlines(), strict=True):
+        if number:
+            assert round(float(line), len(number.partition(".")[2])) == float(number)
+        elif text:
+            assert line == text
 
 
 @pytest.mark.slow
