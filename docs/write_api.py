@@ -19,12 +19,12 @@ this page.
 """
 # A name goes in the first section that has its package.
 SECTIONS = {
-    "Scenarios and runs": ("simulation", "errors"),
+    "Scenarios and runs": ("scenario", "simulation", "systems.status", "errors"),
     "Files": ("files",),
+    "Results and plots": ("report", "studies.twin"),
+    "Rotations and orbits": ("maths", "environment.elements"),
+    "Sizing": ("studies.sizing", "effectors", "environment"),
     "Studies": ("studies",),
-    "Results and plots": ("report", "twin"),
-    "Sizing": ("sizing", "effectors", "environment"),
-    "Rotations and orbits": ("maths",),
     "Your own parts": ("",),
 }
 # Their other methods serve the built-in parts.
@@ -33,7 +33,7 @@ INTERFACES = {
     "AbstractController": "control.md#your-own",
     "AbstractObject": "objects.md#writing-one",
 }
-INTERNAL = ("law", "within")  # Methods that only vmsim calls.
+INTERNAL = ("law", "within", "applied")  # Only vmsim uses these.
 
 
 def page() -> str:

@@ -80,10 +80,10 @@ def gradient() -> None:
 
     burn = vm.reference_burn(sample=5)
     parameters = burn.parameters()
-    slopes = jax.jit(jax.grad(lambda p: vm.simulate(burn.set(p))["orbit.semi_major_axis"][-1]))
+    by_all = jax.jit(jax.grad(lambda p: vm.simulate(burn.set(p))["orbit.semi_major_axis"][-1]))
     sides: dict[str, Prepare] = {
         "Basilisk": lambda: BasiliskRun(burn).run,
-        "gradient": lambda: lambda: jax.block_until_ready(slopes(parameters)),
+        "gradient": lambda: lambda: jax.block_until_ready(by_all(parameters)),
     }
     (_, peer, _), (_, own, _) = interleaved(sides, rounds=5).values()
     print(

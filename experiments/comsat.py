@@ -30,8 +30,8 @@ def estimate(tick: Any) -> tuple[dict[str, Any], dict[str, Any]]:
     kept, period, seen = tick.memory, tick.period, tick.readings["stars.attitude"]
     omega = tick.readings["gyro.omega"] - kept["bias"]
     attitude = jnp.where(tick.first, seen, vm.rotated(kept["attitude"], omega * period))
-    slopes = jnp.hstack([jnp.cross(omega, jnp.eye(3)), -jnp.eye(3)])
-    transition = jnp.eye(6) + period * jnp.vstack([slopes, jnp.zeros((3, 6))])
+    jacobian = jnp.hstack([jnp.cross(omega, jnp.eye(3)), -jnp.eye(3)])
+    transition = jnp.eye(6) + period * jnp.vstack([jacobian, jnp.zeros((3, 6))])
     noise = jnp.repeat(jnp.array([(GYRO_NOISE * period) ** 2, GYRO_DRIFT**2 * period]), 3)
     spread = transition @ kept["covariance"] @ transition.T + jnp.diag(noise)
     is_new = jnp.round(tick.time / period) % 2 == 0  # The tracker is half as fast.

@@ -33,8 +33,8 @@ def first_and_next(vehicle: str, work: str) -> list[float]:
     warnings.simplefilter("ignore")  # The comsat's liquids are not settled at ignition.
     scenario = scenario_of(vehicle)
     parameters = scenario.parameters()
-    slopes = jax.jit(jax.grad(lambda p: simulate(scenario.set(p))["orbit.semi_major_axis"][-1]))
-    call = {"run": lambda: simulate(scenario), "gradient": lambda: slopes(parameters)}[work]
+    gradient = jax.jit(jax.grad(lambda p: simulate(scenario.set(p))["orbit.semi_major_axis"][-1]))
+    call = {"run": lambda: simulate(scenario), "gradient": lambda: gradient(parameters)}[work]
     return [seconds(lambda: jax.block_until_ready(call()))[0] for _ in range(2)]
 
 

@@ -10,7 +10,7 @@ import jax
 import pytest
 
 from vmsim.cli import main
-from vmsim.compiling import kernels
+from vmsim.compiler import kernels
 
 if jax.__version_info__ < (0, 11):  # It saves a quarter of the compile time.
     os.environ["XLA_FLAGS"] += " --xla_cpu_use_fusion_emitters=false"

@@ -6,10 +6,10 @@ import numpy as np
 from scipy.special import elliprd
 
 import vmsim as vm
-from vmsim.dynamics.outputs import observe
-from vmsim.dynamics.records import Frame
-from vmsim.fluids.hull_loads import loads_on
-from vmsim.simulation.scenario import build_model
+from vmsim.effectors.marine.hull_loads import loads_on
+from vmsim.multibody.outputs import observe
+from vmsim.multibody.records import Frame
+from vmsim.scenario.scenario import build_model
 
 RHO, G = 1000.0, 9.81
 DOWN = vm.UniformGravity(acceleration=[0, 0, G])
@@ -25,7 +25,10 @@ def afloat(effectors, water=CALM, **tables):
 @jax.jit
 def _outputs(scenario, time):
     model = build_model(scenario)
-    return {name: o.value for name, o in observe(model, time, *model.start()).items()}
+    return {
+        name: o.value
+        for name, o in observe(model, model.start()._replace(time=jnp.asarray(time, float))).items()
+    }
 
 
 def at_start(scenario, time=0.0):
@@ -61,7 +64,7 @@ def lamb(semi_axes):
     return RHO * volume * np.r_[alpha / (2 - alpha), turning]
 
 
-def stirred_boat():
+def randomized_boat():
     """A hull on the hub and one on a hinge, and every actuator, across the surface in waves."""
     random = np.random.default_rng(4)
 

@@ -5,8 +5,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from vmsim.compiling.wrappers import compiled_once
-from vmsim.maths.branching import when
+from vmsim.compiler.tracing import when
+from vmsim.compiler.wrappers import compiled_once
 
 # The last is too long to be written out, and fills no whole number of vectors.
 LENGTHS = (1, 3, 5, 70)

@@ -9,15 +9,17 @@ import pytest
 ROOT = Path(__file__).parents[1]
 LAYERS = [
     {"errors", "views"},
-    {"runtime", "maths", "limits"},
-    {"parameters", "native"},
-    {"compiling"},
-    {"dynamics"},
-    {"effectors", "environment", "coupling", "fluids"},
+    {"compiler", "maths", "limits"},
+    {"parameters"},
+    {"systems"},
+    {"integrate", "multibody"},
+    {"environment"},
+    {"effectors"},
     {"control", "objects", "contact"},
+    {"scenario"},
     {"simulation"},
-    {"files", "sizing"},
-    {"twin", "studies"},
+    {"files"},
+    {"studies"},
     {"report"},
     {"cli"},
     {"__init__", "__main__", "fields"},
@@ -104,8 +106,15 @@ def test_imports_point_down_the_layers(imports):
 
 
 def test_only_one_package_knows_of_native_code(imports):
-    users = {package_of(own) for own, other in imports if package_of(other) == "native"}
-    assert users == {"compiling", "native"}
+    users = {package_of(own) for own, other in imports if ".native" in other}
+    assert users == {"compiler"}
+
+
+def test_the_tests_mirror_the_packages():
+    folders = {path.parent.relative_to(ROOT / "tests") for path in ROOT.glob("tests/**/test_*.py")}
+    packages = {path.parent.relative_to(ROOT / "vmsim") for path in FILES.values()}
+    assert folders <= packages
+    assert {package for package in packages if len(package.parts) == 1} <= folders
 
 
 def test_no_modules_import_each_other():

@@ -10,8 +10,8 @@ import pytest
 from vehicles import CASES, ROOT
 
 import vmsim as vm
-from vmsim.compiling import kernels
-from vmsim.dynamics import motion, snapshot
+from vmsim.compiler import kernels
+from vmsim.multibody import motion, snapshot
 
 pytestmark = [pytest.mark.core, pytest.mark.optimized]
 

@@ -66,7 +66,7 @@ def first_order(a, feedback, period=0.1):
     )
 
 
-def stirred(seed=0):
+def randomized(seed=0):
     """One of each effector, with nothing zero or aligned, in a field with a strong gradient."""
     random = np.random.default_rng(seed)
 

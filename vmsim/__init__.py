@@ -5,7 +5,7 @@ The public names are listed in `__init__.pyi`, and are imported when first used.
 
 import lazy_loader
 
-from vmsim import runtime
+from vmsim.compiler import runtime
 
 runtime.configure()
 

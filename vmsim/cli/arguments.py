@@ -6,12 +6,14 @@ from typing import TYPE_CHECKING, Annotated
 from cyclopts import Parameter
 
 import vmsim
-from vmsim.cli.console import naming
-from vmsim.cli.spinner import spinner
+from vmsim.cli.console import naming, spinner
 
 if TYPE_CHECKING:
-    from vmsim.simulation.scenario import Scenario
+    from vmsim.scenario.scenario import Scenario
 
+ScenarioFile = Annotated[Path, Parameter(help="The scenario, in TOML.")]
+Out = Annotated[Path, Parameter(help="The folder for the results.")]
+Plots = Annotated[bool, Parameter(help="Whether to draw the plots.")]
 Names = Annotated[list[str] | None, Parameter(negative="")]
 Changes = Annotated[
     list[str] | None,

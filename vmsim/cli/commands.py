@@ -6,8 +6,8 @@ from typing import Annotated, Any, Literal
 from cyclopts import App, Parameter
 
 import vmsim
-from vmsim.cli import file_commands, fit_command, linear_command, result_commands, study_commands
-from vmsim.cli.arguments import Changes, changed, read_scenario
+from vmsim.cli import file_commands, result_commands, study_commands
+from vmsim.cli.arguments import Changes, Out, Plots, ScenarioFile, changed, read_scenario
 from vmsim.cli.console import report, working_on
 from vmsim.files.atomic import check_writable
 
@@ -24,8 +24,8 @@ app.command(file_commands.check)
 app.command(file_commands.schema)
 app.command(study_commands.sweep)
 app.command(study_commands.sensitivity)
-app.command(linear_command.linearize)
-app.command(fit_command.fit)
+app.command(study_commands.linearize)
+app.command(study_commands.fit)
 app.command(result_commands.plot)
 app.command(result_commands.animate)
 app.command(result_commands.export)
@@ -33,19 +33,14 @@ app.command(result_commands.export)
 
 @app.command
 def run(
-    file: Path, /, *, changes: Changes = None, out: Path = Path("results"), plots: bool = True
+    file: ScenarioFile,
+    /,
+    *,
+    changes: Changes = None,
+    out: Out = Path("results"),
+    plots: Plots = True,
 ) -> None:
-    """Simulate a scenario, and write trajectory.csv and plots.
-
-    Parameters
-    ----------
-    file
-        The scenario, in TOML.
-    out
-        The folder for the results.
-    plots
-        Whether to draw the plots.
-    """
+    """Simulate a scenario, and write trajectory.csv and plots."""
     import jax
 
     from vmsim.report.results import save_results
@@ -73,8 +68,8 @@ def compare(
     gravity: Where | None = None,
     twin_gravity: Where | None = None,
     timing: Switch = False,
-    out: Path = Path("results"),
-    plots: bool = True,
+    out: Out = Path("results"),
+    plots: Plots = True,
     show: Switch = False,
 ) -> None:
     """Run a scenario in vmsim and in MJX, and report how far they differ.
@@ -99,10 +94,6 @@ def compare(
         Where MJX does; at each body, unless vmsim's is distributed.
     timing
         Also write timing.csv: the median of 5 interleaved runs after a warm-up.
-    out
-        The folder for the results.
-    plots
-        Whether to draw the plots.
     show
         Open the overview plots in windows.
     """
@@ -130,14 +121,8 @@ def compare(
 
 
 @app.command
-def audit(file: Path, /, *, changes: Changes = None) -> None:
-    """Set a run's energy and momentum against what each source supplies.
-
-    Parameters
-    ----------
-    file
-        The scenario, in TOML.
-    """
+def audit(file: ScenarioFile, /, *, changes: Changes = None) -> None:
+    """Set a run's energy and momentum against what each source supplies."""
     from vmsim.report.tables import describe_audit
 
     scenario = read_scenario(file, changes)

@@ -1,14 +1,59 @@
-"""What the commands print."""
+"""What the commands print, and the line that says what long work is doing."""
 
 import contextlib
+import sys
+import time
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
 from rich.console import Console, RenderableType
+from rich.live import Live
+from rich.spinner import Spinner
 from rich.text import Text
 
-from vmsim.cli.spinner import spinner
+from vmsim.compiler.waiting import borrowed_line, current_activity
 from vmsim.errors import InputError, SimulationError
+from vmsim.files.atomic import is_writing
+
+# JAX reports the start of each of these as a scalar, and its end as a duration.
+_TRACING = "/jax/core/compile/jaxpr_trace_duration"
+_COMPILING = "/jax/core/compile/backend_compile_duration"
+
+
+class Phase:
+    def __init__(self, name: str) -> None:
+        self.name, self.since, self.spinner = name, time.monotonic(), Spinner("dots")
+
+    def started(self, event: str, *_: Any, **__: Any) -> None:
+        self.name = {_TRACING: "Preparing", _COMPILING: "Compiling"}.get(event, self.name)
+
+    def ended(self, event: str, *_: Any, **__: Any) -> None:
+        self.name = "Running" if event == _COMPILING else self.name
+
+    def __rich__(self) -> Spinner:
+        name = "Writing the results" if is_writing() else current_activity() or self.name
+        self.spinner.update(text=f"{name}, {time.monotonic() - self.since:.0f} s")
+        return self.spinner
+
+
+@contextlib.contextmanager
+def spinner(first: str) -> Iterator[None]:
+    """It follows the compiler's phases, and JAX's if that is loaded.
+
+    Off a terminal it prints nothing.
+    """
+    with contextlib.ExitStack() as stack:
+        if sys.stderr.isatty():
+            phase, console = Phase(first), Console(stderr=True)
+            if jax := sys.modules.get("jax"):
+                jax.monitoring.register_scalar_listener(phase.started)
+                stack.callback(jax.monitoring.unregister_scalar_listener, phase.started)
+                jax.monitoring.register_event_duration_secs_listener(phase.ended)
+                stack.callback(jax.monitoring.unregister_event_duration_listener, phase.ended)
+            stack.enter_context(borrowed_line())
+            stack.enter_context(Live(phase, console=console, transient=True, redirect_stdout=False))
+        yield
 
 
 @contextlib.contextmanager

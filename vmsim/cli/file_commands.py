@@ -5,9 +5,8 @@ from pathlib import Path
 from rich.table import Table
 from rich.text import Text
 
-from vmsim.cli.arguments import Changes, read_scenario
-from vmsim.cli.console import report, working_on
-from vmsim.cli.spinner import spinner
+from vmsim.cli.arguments import Changes, ScenarioFile, read_scenario
+from vmsim.cli.console import report, spinner, working_on
 from vmsim.errors import VmsimError
 from vmsim.files.atomic import write_text
 from vmsim.files.examples import copy_example, examples
@@ -37,14 +36,12 @@ def new(example: str | None = None, file: Path | None = None, /) -> None:
 
 
 def check(
-    file: Path, /, *, changes: Changes = None, time: str = "0", frequencies: bool = True
+    file: ScenarioFile, /, *, changes: Changes = None, time: str = "0", frequencies: bool = True
 ) -> None:
     """Report every problem of a scenario, or else its mass, inertia and natural frequencies.
 
     Parameters
     ----------
-    file
-        The scenario, in TOML.
     time
         At which to find the frequencies: in seconds, or with a unit, as in "5 min".
     frequencies

@@ -18,20 +18,20 @@ _SHOW_CURSOR_ON_A_CLEAR_LINE = "\x1b[?25h\r\x1b[2K"
 
 def exit_at_interrupts() -> None:
     """From now on, SIGINT and SIGTERM drop what is half written and end the process."""
-    ears, mouth = socket.socketpair()
-    mouth.setblocking(False)
+    reader, writer = socket.socketpair()
+    writer.setblocking(False)
     # A shell has a job in the background ignore Ctrl-C.
     numbers = [n for n in (signal.SIGINT, signal.SIGTERM) if signal.getsignal(n) != signal.SIG_IGN]
     if not numbers:
         return
-    threading.Thread(target=_wait, args=(ears, numbers), daemon=True).start()
-    signal.set_wakeup_fd(mouth.fileno())
+    threading.Thread(target=_wait, args=(reader, numbers), daemon=True).start()
+    signal.set_wakeup_fd(writer.fileno())
     for number in numbers:  # A plot's window borrows the socket's place, but calls this.
-        signal.signal(number, lambda number, _: mouth.send(bytes([number])))
+        signal.signal(number, lambda number, _: writer.send(bytes([number])))
 
 
-def _wait(ears: socket.socket, numbers: list[signal.Signals]) -> None:
-    while (number := ears.recv(1)[0]) not in numbers:
+def _wait(reader: socket.socket, numbers: list[signal.Signals]) -> None:
+    while (number := reader.recv(1)[0]) not in numbers:
         pass
     abandon()
     with contextlib.suppress(OSError):

@@ -1,24 +1,25 @@
-"""The commands `sweep` and `sensitivity`."""
+"""The commands `sweep`, `sensitivity`, `fit` and `linearize`."""
 
 import contextlib
+import warnings
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Literal
 
 import vmsim
-from vmsim.cli.arguments import Changes, Names, read_scenario
+from vmsim.cli.arguments import Changes, Names, Out, Plots, ScenarioFile, read_scenario
 from vmsim.cli.console import naming, report, working_on
 from vmsim.errors import SimulationError, VmsimError
 from vmsim.files.atomic import check_writable
 
 
 def sweep(
-    file: Path,
+    file: ScenarioFile,
     study: Path,
     /,
     *,
     changes: Changes = None,
-    out: Path = Path("results"),
+    out: Out = Path("results"),
     output: Names = None,
     runs: int | None = None,
     seed: int | None = None,
@@ -26,18 +27,14 @@ def sweep(
     workers: int | None = None,
     scheduler: str | None = None,
     backend: Literal["auto", "native", "xla"] = "auto",
-    plots: bool = True,
+    plots: Plots = True,
 ) -> None:
     """Run a scenario for many values of its parameters, and write sweep.nc and sweep.csv.
 
     Parameters
     ----------
-    file
-        The scenario, in TOML.
     study
         What to vary and to keep, in TOML.
-    out
-        The folder for the results.
     output
         An output to keep, in place of the study's. Repeat it for more.
     runs
@@ -52,11 +49,8 @@ def sweep(
         The address of a dask scheduler to run on.
     backend
         Whether to run on machine code of its own, or under XLA.
-    plots
-        Whether to draw the plots.
     """
-    from vmsim.report.study_results import save_sweep
-    from vmsim.report.study_tables import describe_sweep
+    from vmsim.report.study_results import describe_sweep, save_sweep
     from vmsim.studies.study_file import load_study
 
     scenario, plan = read_scenario(file, changes), load_study(study)
@@ -82,35 +76,28 @@ def sweep(
 
 
 def sensitivity(
-    file: Path,
+    file: ScenarioFile,
     study: Path | None = None,
     /,
     *,
     changes: Changes = None,
-    out: Path = Path("results"),
+    out: Out = Path("results"),
     parameter: Names = None,
     output: Names = None,
-    plots: bool = True,
+    plots: Plots = True,
 ) -> None:
     """Differentiate a run by its parameters, and write sensitivity.nc and sensitivity.csv.
 
     Parameters
     ----------
-    file
-        The scenario, in TOML.
     study
         A sweep's study. Its dispersions choose the parameters, and give the linear covariance.
-    out
-        The folder for the results.
     parameter
         A path to differentiate by, if there is no study. Repeat it for more; all if left out.
     output
         An output to differentiate, in place of the study's. Repeat it for more.
-    plots
-        Whether to draw the plots.
     """
-    from vmsim.report.study_results import save_sensitivity
-    from vmsim.report.study_tables import describe_sensitivity
+    from vmsim.report.study_results import describe_sensitivity, save_sensitivity
     from vmsim.studies.study_file import load_study
 
     if study is not None and parameter:
@@ -137,3 +124,101 @@ def _client(address: str | None) -> Iterator[Any]:
 
     with connect(address) as client:
         yield client
+
+
+def fit(
+    file: Path,
+    data: Path,
+    study: Path | None = None,
+    /,
+    *,
+    changes: Changes = None,
+    out: Out = Path("results"),
+    parameter: Names = None,
+    column: Names = None,
+    noise: str | None = None,
+    loss: Literal["squares", "huber", "cauchy"] | None = None,
+    starts: int | None = None,
+    plots: Plots = True,
+) -> int:
+    """Estimate parameters from measurements, and write fit.json and fitted.toml.
+
+    Parameters
+    ----------
+    file
+        The scenario, in TOML. Its values are the first guesses.
+    data
+        The measurements, in a CSV file with a column of time.
+    study
+        What to estimate, with bounds and priors, in TOML.
+    parameter
+        A path to estimate, besides the study's. Repeat it for more.
+    column
+        A column to use, as NAME or as NAME=OUTPUT. Repeat it for more; all if left out.
+    noise
+        The measurements' standard deviation, as in "0.01 deg/s"; estimated if left out.
+    loss
+        In place of the study's; huber and cauchy resist outliers.
+    starts
+        How many guesses to try, in place of the study's.
+    """
+    from vmsim.report.fits import describe_fit, save_fit
+    from vmsim.studies.study_file import FitStudy, load_fit_study
+
+    if study is None and not parameter:
+        raise VmsimError("Nothing to estimate. Add --parameter PATH, or name a study file.")
+    scenario, plan = read_scenario(file, changes), load_fit_study(study) if study else FitStudy({})
+    pairs = (text.partition("=") for text in column or ())
+    columns = {name.strip(): (output or name).strip() for name, _, output in pairs}
+    check_writable(out)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", UserWarning)  # The report has them as notes.
+        result = vmsim.fit(
+            scenario,
+            data,
+            dict.fromkeys(parameter or ()) | plan.vary,
+            columns=columns or plan.columns,
+            noise=plan.noise if noise is None else noise,
+            loss=loss or plan.loss,
+            starts=plan.starts if starts is None else starts,
+            seed=plan.seed,
+        )
+    save_fit(result, out, plots)
+    report(describe_fit(result), out)
+    return 0 if result.converged else 3
+
+
+def linearize(
+    file: ScenarioFile,
+    /,
+    *,
+    changes: Changes = None,
+    time: str = "0",
+    input: Names = None,
+    output: Names = None,
+    loop: Literal["closed", "open"] = "closed",
+    out: Out = Path("results"),
+    plots: Plots = True,
+) -> None:
+    """Linearize a scenario, print its modes and margins, and write linear.npz.
+
+    Parameters
+    ----------
+    time
+        Within the run: in seconds, or with a unit, as in "5 min".
+    input
+        A parameter's path. Repeat it for more; every input if left out.
+    output
+        An output's name. Repeat it for more; all if left out.
+    loop
+        Whether the sampled controllers act, or their commands are frozen.
+    """
+    from vmsim.report.linear import closed_loops, describe_linear, save_linear
+
+    scenario = read_scenario(file, changes)
+    check_writable(out)
+    with working_on(file):
+        model = vmsim.linearize(scenario, time, inputs=input, outputs=output, loop=loop)
+        loops = closed_loops(model)
+        save_linear(scenario, model, loops, out, plots)
+    report(describe_linear(model, loops), out)

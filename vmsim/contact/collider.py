@@ -6,8 +6,10 @@ from typing import Any
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
+from jax.typing import ArrayLike
 
 from vmsim import limits
+from vmsim.compiler.tracing import is_traced
 from vmsim.contact.convex import convex_hull
 from vmsim.contact.shapes import (
     AbstractShape,
@@ -17,16 +19,16 @@ from vmsim.contact.shapes import (
     Sphere,
     scaled_template,
 )
-from vmsim.dynamics.effector import AbstractEffector
-from vmsim.dynamics.records import Now, Output, State, Wrench
 from vmsim.errors import InputError, Problem
 from vmsim.maths.rotations import rotation_matrix
-from vmsim.maths.tracing import is_traced
 from vmsim.maths.vectors import apply, apply_transpose
+from vmsim.multibody.effector import AbstractEffector
+from vmsim.multibody.records import Now, Wrench
 from vmsim.parameters import fields
+from vmsim.parameters.component import size_problems
 from vmsim.parameters.fields import Value
-from vmsim.parameters.shapes import size_problems
 from vmsim.parameters.specs import Nested
+from vmsim.systems.ports import Output
 
 _SIZES = {
     "sphere": ("radius",),
@@ -97,18 +99,18 @@ class Collider(AbstractEffector):
             middle += apply(rotation, offset)
         return shape, middle, rotation
 
-    def initial_state(self) -> State:
-        """What touches it fills these in. The torque is about the parent's origin."""
+    def applied_defaults(self) -> dict[str, ArrayLike]:
+        """The torque is about the parent's origin."""
         vectors = dict.fromkeys(("force", "torque", "impulse"), np.zeros(3))
-        return State(held=vectors | {"slip": 0.0, "depth": 0.0})
+        return {**vectors, "slip": 0.0, "depth": 0.0}
 
     def wrench(self, now: Now) -> Wrench:
         rotation = now.parent.rotation
-        return Wrench(*(apply_transpose(rotation, now.held[key]) for key in ("force", "torque")))
+        return Wrench(*(apply_transpose(rotation, now.applied[key]) for key in ("force", "torque")))
 
     def outputs(self, now: Now) -> dict[str, Any]:
         units = {"force": "N", "impulse": "N s", "slip": "m/s", "depth": "m"}
-        return {key: Output(now.held[key], unit) for key, unit in units.items()}
+        return {key: Output(now.applied[key], unit) for key, unit in units.items()}
 
     def _hull(self) -> tuple[np.ndarray, Any]:
         if is_traced(self.vertices):

@@ -11,7 +11,7 @@ from jax import Array
 
 from vmsim.maths.vectors import apply, apply_transpose, divide, dot, norm, outer, product, select
 
-# The passes end once one changes the impulses by less than this share.
+# The passes end once one changes the impulses by less than this fraction.
 _CONVERGED = 1e-7
 
 

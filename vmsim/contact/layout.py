@@ -1,48 +1,48 @@
-"""The order of everything that contact numbers: colliders, bodies, meetings and joints."""
+"""The order of everything that contact numbers: colliders, bodies, pairs and joints."""
 
 from collections.abc import Hashable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from vmsim.contact.pairing import Meeting, Site
-from vmsim.contact.ports import Ports
+from vmsim.contact.pairs import CollisionPair, Site, VehicleParts
+from vmsim.contact.ports import Sites
 
 
 class Batch(NamedTuple):
-    """Meetings between the same two kinds of collider, which are traced as one."""
+    """Collision pairs between the same two kinds of collider, which are traced as one."""
 
     kinds: tuple[int, ...]
     """One kind alone meets the ground."""
     rows: tuple[tuple[int, ...], ...]
-    """For each side, each meeting's index among the colliders of that kind."""
+    """For each side, each pair's index among the colliders of that kind."""
 
 
 class Layout(NamedTuple):
     """Colliders, bodies and joints are each listed vehicle by vehicle."""
 
     vehicles: tuple[str, ...]
-    ports: tuple[Ports, ...]
+    ports: tuple[Sites, ...]
     colliders: tuple[Site, ...]
     bodies: tuple[int, ...]
     """Each collider's."""
     kinds: tuple[tuple[int, ...], ...]
     """The colliders of each."""
     batches: tuple[Batch, ...]
-    meetings: tuple[Meeting, ...]
+    pairs: tuple[CollisionPair, ...]
     """Batch by batch. With the joints after them, they are the gaps that can close."""
     joints: tuple[Site, ...]
 
     def sides(self) -> tuple[tuple[int, ...], tuple[int, ...]]:
-        """Each meeting's first collider, and its second. The ground comes after the last."""
+        """Each pair's first collider, and its second. The ground comes after the last."""
         sites = (*self.colliders, None)
         return (
-            tuple(sites.index(meeting.first) for meeting in self.meetings),
-            tuple(sites.index(meeting.second) for meeting in self.meetings),
+            tuple(sites.index(pair.first) for pair in self.pairs),
+            tuple(sites.index(pair.second) for pair in self.pairs),
         )
 
     def involved(self) -> np.ndarray:
-        """Whether each collider, by row, is in each meeting."""
+        """Whether each collider, by row, is in each pair."""
         return np.asarray(np.equal.outer(np.arange(len(self.colliders)), self.sides()).any(1))
 
     def body_count(self) -> int:
@@ -58,36 +58,38 @@ class Layout(NamedTuple):
         return tuple(sorted(range(len(is_joint)), key=is_joint.__getitem__))
 
 
-def lay_out(crafts: Mapping[str, Any], found: Sequence[Meeting], joints: Sequence[Site]) -> Layout:
-    touched = {site for meeting in found for site in meeting[:2]}
-    everything = [Site(v, name) for v, craft in crafts.items() for name in craft.effectors]
+def lay_out(
+    vehicles: Mapping[str, VehicleParts], found: Sequence[CollisionPair], joints: Sequence[Site]
+) -> Layout:
+    touched = {site for pair in found for site in pair[:2]}
+    everything = [Site(v, name) for v, own in vehicles.items() for name in own.effectors]
     colliders = tuple(site for site in everything if site in touched)
     mounts: dict[tuple[str, str], Site] = {}
     kinds: dict[Hashable, list[int]] = {}
     bodies, places = [], {}
     for index, site in enumerate(colliders):
-        collider = crafts[site.vehicle].effectors[site.name]
+        collider = vehicles[site.vehicle].effectors[site.name]
         mounts.setdefault(body := (site.vehicle, collider.parent or "hub"), site)
         bodies.append(list(mounts).index(body))
         (alike := kinds.setdefault(collider.kind(), [])).append(index)
         places[site] = list(kinds).index(collider.kind()), len(alike) - 1
 
-    groups: dict[tuple[int, ...], list[Meeting]] = {}
-    for meeting in found:
-        groups.setdefault(tuple(places[s][0] for s in meeting[:2] if s), []).append(meeting)
+    groups: dict[tuple[int, ...], list[CollisionPair]] = {}
+    for pair in found:
+        groups.setdefault(tuple(places[s][0] for s in pair[:2] if s), []).append(pair)
     batches = tuple(
-        Batch(key, tuple(tuple(places[m[side]][1] for m in group) for side in range(len(key))))
+        Batch(
+            key, tuple(tuple(places[pair[side]][1] for pair in group) for side in range(len(key)))
+        )
         for key, group in groups.items()
     )
-    vehicles = tuple(v for v in crafts if any(site.vehicle == v for site in (*colliders, *joints)))
+    names = tuple(v for v in vehicles if any(site.vehicle == v for site in (*colliders, *joints)))
     ports = tuple(
-        Ports(
+        Sites(
             *(tuple(s.name for s in sites if s.vehicle == v) for sites in (mounts.values(), joints))
         )
-        for v in vehicles
+        for v in names
     )
-    in_order = tuple(meeting for group in groups.values() for meeting in group)
+    in_order = tuple(pair for group in groups.values() for pair in group)
     by_kind = tuple(map(tuple, kinds.values()))
-    return Layout(
-        vehicles, ports, colliders, tuple(bodies), by_kind, batches, in_order, tuple(joints)
-    )
+    return Layout(names, ports, colliders, tuple(bodies), by_kind, batches, in_order, tuple(joints))

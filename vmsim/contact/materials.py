@@ -100,3 +100,6 @@ class Contact(AbstractComponent):
         """The name of the pair of these materials."""
         wanted = sorted((first, second))
         return next((n for n, pair in self.pairs.items() if sorted(pair.materials) == wanted), None)
+
+
+DEFAULT_CONTACT = Contact()

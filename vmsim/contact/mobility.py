@@ -5,23 +5,23 @@ speeds or in its ports', whichever are fewer, so that a vehicle with many effect
 than in proportion.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from vmsim.compiling.wrappers import traced_once
-from vmsim.contact.ports import Ports, by_stack, pose_of
-from vmsim.coupling.semi_implicit import speeds_of, with_speeds
-from vmsim.dynamics.back_substitution import Branch, about_hub
-from vmsim.dynamics.model import Held, Model, VehicleState
-from vmsim.dynamics.motion import evaluate
+from vmsim.compiler.wrappers import traced_once
+from vmsim.contact.layout import Layout
+from vmsim.contact.ports import Sites, Vehicles, by_stack, pose_of
 from vmsim.maths.rotations import rotation_matrix
 from vmsim.maths.vectors import apply, apply_transpose
-
-Instant = tuple[Model, Array, VehicleState, Held]
+from vmsim.multibody.back_substitution import Branch, about_hub
+from vmsim.multibody.model import Model, VehicleContext, VehicleState
+from vmsim.multibody.motion import evaluate
+from vmsim.multibody.stacks import take
+from vmsim.multibody.vehicle import speeds_of, with_speeds
 
 
 class Mobility(NamedTuple):
@@ -31,11 +31,13 @@ class Mobility(NamedTuple):
     """The inverse of the mass matrix."""
     ports: Array
     """The port speeds per unit of each."""
-    response: Any
+    response: Array | None
     """What a unit impulse along each adds to the vehicle's own speeds; None if it chose those."""
 
-    def speeds(self, ports: Ports, *instant: Any) -> Array:
-        return speeds_of(instant[2]) if self.response is None else pose_of(ports, *instant).speeds()
+    def speeds(self, ports: Sites, model: Model, context: VehicleContext) -> Array:
+        if self.response is None:
+            return speeds_of(context.state)
+        return pose_of(ports, model, context).speeds()
 
     def change(self, impulse: Array) -> Array:
         """Of the vehicle's own speeds."""
@@ -43,18 +45,17 @@ class Mobility(NamedTuple):
 
 
 @traced_once
-def mobility_of(ports: Ports, *instant: Any) -> Mobility:
-    model, time, state, held = instant
+def mobility_of(ports: Sites, model: Model, context: VehicleContext) -> Mobility:
+    state = context.state
     own, count = speeds_of(state), 6 * len(ports.mounts) + len(ports.joints)
 
     def at_ports(speeds: Array) -> Array:
-        return pose_of(ports, model, time, with_speeds(state, speeds), held).speeds()
+        return pose_of(ports, model, context._replace(state=with_speeds(state, speeds))).speeds()
 
     def respond(loads: Array) -> Array:
-        extra = (
-            _along_speeds(state, loads) if len(own) <= count else _at_ports(ports, instant, loads)
-        )
-        return speeds_of(evaluate(model, time, state, held, extra).rate)
+        is_own = len(own) <= count
+        extra = _along_speeds(state, loads) if is_own else _at_ports(ports, model, context, loads)
+        return speeds_of(evaluate(model, context, extra).rate)
 
     if len(own) <= count:
         return Mobility(jax.jacfwd(respond)(0 * own), jax.jacfwd(at_ports)(own), None)
@@ -70,13 +71,20 @@ def _along_speeds(state: VehicleState, loads: Array) -> list[Branch]:
     return [Branch(None, wrench=jnp.concatenate([force_B, own.omega])[None]), *stacks]
 
 
-def _at_ports(ports: Ports, instant: Instant, loads: Array) -> list[Branch]:
-    model, _, state, _ = instant
+def _at_ports(ports: Sites, model: Model, context: VehicleContext, loads: Array) -> list[Branch]:
+    state = context.state
     dcm_NB, count = rotation_matrix(state.attitude), len(ports.mounts)
-    arms = apply_transpose(dcm_NB, pose_of(ports, *instant).position - state.position)
+    arms = apply_transpose(dcm_NB, pose_of(ports, model, context).position - state.position)
     vectors = apply_transpose(dcm_NB, loads[: 6 * count].reshape(count, 2, 3))
     wrenches = by_stack(model, ports.mounts, about_hub(arms, vectors[:, 0], vectors[:, 1]))
     efforts = by_stack(model, ports.joints, loads[6 * count :, np.newaxis])
     indices = range(len(model.stacks))
     stacks = [Branch(None, generalized=efforts.get(i), wrench=wrenches.get(i)) for i in indices]
     return [Branch(None), *stacks]
+
+
+def whole_mobility(layout: Layout, vehicles: Vehicles) -> tuple[list[Mobility], Mobility]:
+    """Return each vehicle's mobility, and that of all together."""
+    found = [mobility_of(p, *vehicle) for p, vehicle in zip(layout.ports, vehicles, strict=True)]
+    inverse, ports = (jax.scipy.linalg.block_diag(*(one[k] for one in found)) for k in (0, 1))
+    return found, Mobility(inverse, take(ports, layout.port_order()), None)

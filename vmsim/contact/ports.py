@@ -4,41 +4,45 @@ Its port speeds are, for each body, the inertial velocity of its origin and its 
 then each joint's rate.
 """
 
-from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, TypeAlias
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
+from jaxtyping import Float
 
-from vmsim.compiling.wrappers import traced_once
-from vmsim.dynamics.layout import take
-from vmsim.dynamics.model import Held, Model, VehicleState
-from vmsim.dynamics.snapshot import take_snapshot
+from vmsim.compiler.wrappers import traced_once
 from vmsim.maths.vectors import apply
+from vmsim.multibody.model import Model, VehicleContext
+from vmsim.multibody.snapshot import take_snapshot
+from vmsim.multibody.stacks import take
+
+Vehicles: TypeAlias = Sequence[tuple[Model, VehicleContext]]
+"""In the order of a `Layout`."""
 
 
-class Ports(NamedTuple):
+class Sites(NamedTuple):
     mounts: tuple[str, ...]
     """One collider for each body."""
     joints: tuple[str, ...]
 
 
 class Pose(NamedTuple):
-    position: Array
-    rotation: Array
-    twist: Array
-    coordinate: Array
-    rate: Array
+    position: Float[Array, "body 3"]
+    rotation: Float[Array, "body 3 3"]
+    twist: Float[Array, "body 6"]
+    coordinate: Float[Array, " joint"]
+    rate: Float[Array, " joint"]
 
     def speeds(self) -> Array:
         return jnp.concatenate([self.twist.ravel(), self.rate])
 
 
 @traced_once
-def pose_of(ports: Ports, model: Model, time: Array, state: VehicleState, held: Held) -> Pose:
-    parts = take_snapshot(model, time, state, held).parts
+def pose_of(ports: Sites, model: Model, context: VehicleContext) -> Pose:
+    parts = take_snapshot(model, context).parts
     bodies = jnp.zeros((0, 3)), jnp.zeros((0, 3, 3)), jnp.zeros((0, 6))
     joints = jnp.zeros(0), jnp.zeros(0)
     if ports.mounts:
@@ -46,18 +50,9 @@ def pose_of(ports: Ports, model: Model, time: Array, state: VehicleState, held: 
         twist = jnp.concatenate([frame.velocity, apply(frame.rotation, frame.omega)], 1)
         bodies = frame.position, frame.rotation, twist
     if ports.joints:
-        q, u = _rows(model, ports.joints, lambda index: state.effectors[index][:2])
+        q, u = _rows(model, ports.joints, lambda index: context.state.effectors[index][:2])
         joints = q[:, 0], u[:, 0]
     return Pose(*bodies, *joints)
-
-
-def holding(model: Model, held: Held, names: tuple[str, ...], values: Mapping[str, Array]) -> Held:
-    """The held values, with a new row of each of these for each named effector."""
-    effectors = list(held.effectors)
-    for key, rows in values.items():
-        for index, own in by_stack(model, names, rows).items():
-            effectors[index] = effectors[index] | {key: own}
-    return held._replace(effectors=tuple(effectors))
 
 
 def _rows(model: Model, names: tuple[str, ...], of_stack: Callable[[int], Any]) -> Any:

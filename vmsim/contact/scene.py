@@ -9,29 +9,30 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from vmsim.contact.ground import Ground
+from vmsim.compiler.tracing import when
 from vmsim.contact.layout import Batch, Layout
+from vmsim.contact.pairs import VehicleParts
 from vmsim.contact.patches import Patch, Placed, between, from_afar, on_ground
-from vmsim.contact.ports import Pose
+from vmsim.contact.ports import Pose, Vehicles, pose_of
 from vmsim.contact.shapes import Sphere
-from vmsim.dynamics.layout import add_into, take
-from vmsim.maths.branching import when
+from vmsim.environment.ground import Ground
 from vmsim.maths.vectors import apply, cross, dot, product, select
+from vmsim.multibody.stacks import add_into, take
 
-# Shapes are looked at closely once their enclosing spheres are within this share of their reach.
+# Shapes are looked at closely once their enclosing spheres are within this fraction of their reach.
 _NEAR = 0.25
 
 
 class Points(NamedTuple):
     normal: Array
     gap: Array
-    share: Array
+    fraction: Array
     velocity: Array
     """Of the first body there, less that of the second."""
     arms: Array
-    """From the origins of the two bodies, for the points of meetings alone."""
+    """From the origins of the two bodies, for the points of pairs alone."""
     distance: Array
-    """One for each meeting or joint."""
+    """One for each pair or joint."""
 
     def opening(self) -> Array:
         return dot(self.velocity, self.normal)
@@ -48,13 +49,15 @@ class Scene(eqx.Module):
     """Each joint's least and greatest coordinate."""
     layout: Layout = eqx.field(static=True)
     owners: tuple[int, ...] = eqx.field(static=True)
-    """Each point's meeting or joint."""
+    """Each point's pair or joint."""
 
-    def __init__(self, layout: Layout, crafts: Mapping[str, Any], ground: Ground | None) -> None:
-        colliders = [crafts[vehicle].effectors[name] for vehicle, name in layout.colliders]
+    def __init__(
+        self, layout: Layout, vehicles: Mapping[str, VehicleParts], ground: Ground | None
+    ) -> None:
+        colliders = [vehicles[vehicle].effectors[name] for vehicle, name in layout.colliders]
         self.solids = tuple(_solids([colliders[index] for index in kind]) for kind in layout.kinds)
         self.ground = None if ground is None else ground.canonical().with_border()
-        bounds = [crafts[vehicle].effectors[name].bounds() for vehicle, name in layout.joints]
+        bounds = [vehicles[vehicle].effectors[name].bounds() for vehicle, name in layout.joints]
         self.bounds, self.layout = jnp.array(bounds).reshape(-1, 2), layout
         shapes = [
             jax.eval_shape(_meet, *_sides(b, self.solids, self.ground)) for b in layout.batches
@@ -64,8 +67,8 @@ class Scene(eqx.Module):
         self.owners = tuple(owner for owner, count in enumerate(counts) for _ in range(count))
 
     def sides(self) -> tuple[tuple[int, ...], ...]:
-        """For the points of meetings, each one's first collider, and its second."""
-        owners = [owner for owner in self.owners if owner < len(self.layout.meetings)]
+        """For the points of pairs, each one's first collider, and its second."""
+        owners = [owner for owner in self.owners if owner < len(self.layout.pairs)]
         return tuple(tuple(side[owner] for owner in owners) for side in self.layout.sides())
 
     def bodies(self) -> tuple[tuple[int, ...], ...]:
@@ -86,12 +89,16 @@ class Scene(eqx.Module):
         order = [index for kind in self.layout.kinds for index in kind]
         return take(joined(by_kind), tuple(np.argsort(order).tolist()))
 
+    def pose(self, vehicles: Vehicles) -> Pose:
+        pairs = zip(self.layout.ports, vehicles, strict=True)
+        return joined([pose_of(ports, *vehicle) for ports, vehicle in pairs])
+
     def points(self, pose: Pose) -> Points:
-        found = [self._of_meetings(pose)] if self.layout.meetings else []
+        found = [self._of_pairs(pose)] if self.layout.pairs else []
         return joined(found + ([self._of_limits(pose)] if self.layout.joints else []))
 
     def worst(self, gaps: Array, values: Array) -> Array:
-        """For each meeting or joint, the value at its point with the least gap."""
+        """For each pair or joint, the value at its point with the least gap."""
         rows = [np.flatnonzero(np.equal(self.owners, i)) for i in range(self.owners[-1] + 1)]
         if (width := max(map(len, rows))) == 1:
             return values
@@ -105,10 +112,10 @@ class Scene(eqx.Module):
         total = add_into(first[: len(a)], a, count)
         return total if min(b) == count else total + add_into(second[: len(b)], b, count + 1)[:-1]
 
-    def _of_meetings(self, pose: Pose) -> Points:
+    def _of_pairs(self, pose: Pose) -> Points:
         placed = self.placed(pose)
         patches = [_meet(*_sides(batch, placed, self.ground)) for batch in self.layout.batches]
-        point, normal, gap, share = joined(
+        point, normal, gap, fraction = joined(
             [[array.reshape(-1, *array.shape[2:]) for array in patch[:4]] for patch in patches]
         )
         with_ground = [jnp.pad(rows, ((0, 1), (0, 0))) for rows in (pose.position, pose.twist)]
@@ -119,7 +126,7 @@ class Scene(eqx.Module):
             velocities.append(twist[:, :3] + cross(twist[:, 3:], arms[-1]))
         distance = jnp.concatenate([patch.distance for patch in patches])
         velocity = velocities[0] - velocities[1]
-        return Points(normal, gap, share, velocity, jnp.stack(arms, 1), distance)
+        return Points(normal, gap, fraction, velocity, jnp.stack(arms, 1), distance)
 
     def _of_limits(self, pose: Pose) -> Points:
         above, below = pose.coordinate - self.bounds[:, 0], self.bounds[:, 1] - pose.coordinate

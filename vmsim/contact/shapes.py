@@ -121,8 +121,8 @@ class Polytope(AbstractShape):
         height, normal = heights[top := heights.argmax()], self.normals[top]
         over_face = (heights - height * dot(self.normals, normal)).max() <= 1e-12 * self.reach()
         start, along = self.edges[:, 0], self.edges[:, 1] - self.edges[:, 0]
-        share = clip(dot(point - start, along) / dot(along, along), 0.0, 1.0)
-        offsets = point - start - share[:, None] * along
+        fraction = clip(dot(point - start, along) / dot(along, along), 0.0, 1.0)
+        offsets = point - start - fraction[:, None] * along
         offset, flat = offsets[dot(offsets, offsets).argmin()], over_face | (height <= 0)
         return jnp.where(flat, height, norm(offset)), jnp.where(flat, normal, _direction(offset))
 

@@ -1,4 +1,4 @@
-"""Soft contact: forces from overlap, with constants that suit the masses and the step."""
+"""Soft contact: the force laws of a point, and constants that suit the masses and the step."""
 
 from typing import Any, NamedTuple
 
@@ -8,11 +8,69 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from vmsim.contact.laws import Friction, damping_for, grip, hunt_crossley, power
 from vmsim.contact.ports import Pose
 from vmsim.contact.scene import Points, Scene
-from vmsim.dynamics.layout import take
-from vmsim.maths.vectors import divide, dot, root, skew
+from vmsim.maths.vectors import divide, dot, norm, root, skew
+from vmsim.multibody.stacks import take
+
+# No damping gives a restitution of zero.
+_LEAST_RESTITUTION = 0.005
+
+
+class Friction(NamedTuple):
+    static: Any
+    dynamic: Any
+    speed: Any
+
+    def at(self, slip: Array) -> Array:
+        """The Stribeck curve."""
+        return self.dynamic + (self.static - self.dynamic) / (1 + (slip / self.speed) ** 2)
+
+
+def power(base: Array, exponent: Any) -> Array:
+    """Zero, with finite derivatives, where the base is not positive."""
+    return jnp.where(base > 0, jnp.where(base > 0, base, 1.0) ** exponent, 0.0)
+
+
+def hunt_crossley(elastic: Array, closing: Array, damping: Array, most: Any = jnp.inf) -> Array:
+    """`elastic (1 + damping closing)`, which never pulls. `most` bounds its slope by the speed."""
+    slope = elastic * damping
+    force = elastic + jnp.where(slope < most, slope, most) * closing
+    return jnp.where(force > 0, force, 0.0)
+
+
+def damping_for(restitution: Array) -> Array:
+    """The damping times the speed of impact that gives this restitution, for any spring and mass.
+
+    With x for that product, the impact's first integral is x (1 + e) = log((1 + x) / (1 - e x)).
+    That is L(u) = (1 - e) / (1 + e), for the Langevin function L and u = x (1 + e) / 2.
+    """
+    e = jnp.where(restitution < _LEAST_RESTITUTION, _LEAST_RESTITUTION, restitution)
+    wanted = (1 - e) / (1 + e)
+    small = wanted < 1e-3
+    y = jnp.where(small, 0.5, wanted)
+    u = y * (3 - y**2) / (1 - y**2)
+    for _ in range(3):
+        coth = 1 / jnp.tanh(u)
+        u -= (coth - 1 / u - y) / (1 - coth**2 + 1 / u**2)
+    return 2 * jnp.where(small, 3 * wanted + 1.8 * wanted**3, u) / (1 + e)
+
+
+def grip(
+    shear: Array, sliding: Array, load: Array, friction: Friction, lag: Array
+) -> tuple[Array, Array]:
+    """A spring and a damper side by side, in series with a slider, so that what sticks stays.
+
+    `shear` is the spring's stretch, `lag` the damper over the spring, and `load` the normal force
+    over the spring. It returns the force over the spring, and the speed of the slider.
+    """
+    trial = shear + lag[:, None] * sliding
+    length, slip = norm(trial), jnp.zeros_like(load)
+    for _ in range(4):  # The slider's friction depends on its own speed.
+        excess = length - friction.at(slip) * load
+        slip = jnp.where(excess > 0, excess / lag, 0.0)
+    return -trial * (1 - divide(slip * lag, length))[:, None], slip
+
 
 # The default frequency: times the step, and in rad/s for adaptive steps.
 RESOLVED, ADAPTIVE_FREQUENCY = 0.2, 500.0
@@ -22,7 +80,7 @@ _SLOWEST_IMPACT = 1e-3
 
 
 class Surfaces(NamedTuple):
-    """For each meeting or joint. A stiffness or a damping that is left out is negative."""
+    """For each pair or joint. A stiffness or a damping that is left out is negative."""
 
     friction: Friction
     restitution: Any
@@ -34,7 +92,7 @@ class Surfaces(NamedTuple):
 
 
 class Springs(eqx.Module):
-    """For each meeting or joint, the constants of each of its points."""
+    """For each pair or joint, the constants of each of its points."""
 
     surfaces: Surfaces
     mass: Array
@@ -75,7 +133,7 @@ class Springs(eqx.Module):
         load = pressure / self.shear_stiffness
         stretch, slip = grip(in_plane, points.sliding(), load, self.surfaces.friction, self.lag)
         force = pressure[:, None] * points.normal + self.shear_stiffness[:, None] * stretch
-        return points.share[:, None] * force, -(stretch + shear) / self.lag[:, None], slip
+        return points.fraction[:, None] * force, -(stretch + shear) / self.lag[:, None], slip
 
     def peak_depth(self, impact: Array) -> Array:
         """Roughly, in an impact at this speed."""
@@ -112,14 +170,14 @@ class Springs(eqx.Module):
 
 
 def point_masses(scene: Scene, pose: Pose, mobility: Array) -> Array:
-    """For each meeting or joint, the mass for one point along the normal, and across it.
+    """For each pair or joint, the mass for one point along the normal, and across it.
 
     Springs of these masses times a frequency squared, on all points at once, ring no faster than
     about that frequency. That is Gershgorin's bound, with a block for each collider.
     """
     layout, inverses = scene.layout, []
     count = 6 * layout.body_count()
-    if layout.meetings:
+    if layout.pairs:
         each = jax.vmap(_levers)
         own = [each(*p, take(pose.position, tuple(layout.bodies[i] for i in kind)))
                for p, kind in zip(scene.placed(pose), layout.kinds, strict=True)]  # fmt: skip

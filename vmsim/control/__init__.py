@@ -1,1 +1,1 @@
-"""Ready-made controllers."""
+"""Sampled control: the interface in `controller`, its `system`, and ready-made laws."""

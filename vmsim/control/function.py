@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from vmsim.coupling.controller import AbstractController, Parts, Tick
+from vmsim.control.controller import AbstractController, Tick
 from vmsim.errors import InputError, Problem, suggest
 from vmsim.maths.vectors import clip
 from vmsim.parameters import fields
@@ -18,6 +18,7 @@ from vmsim.parameters.frozen import Frozen
 from vmsim.parameters.specs import Number, Spec
 from vmsim.parameters.units import BadValueError
 from vmsim.parameters.words import Reference
+from vmsim.systems.block import Parts
 
 
 @dataclass(frozen=True, kw_only=True)

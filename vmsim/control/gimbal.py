@@ -9,13 +9,14 @@ from jax import Array
 
 from vmsim.control import guidance
 from vmsim.control.attitude import AbstractAttitudeLoop
-from vmsim.coupling.controller import Parts, Tick
+from vmsim.control.controller import Tick
 from vmsim.effectors.thruster import Thruster
 from vmsim.errors import Problem, suggest
 from vmsim.maths.rotations import rotation_matrix
 from vmsim.maths.vectors import apply, dot
 from vmsim.parameters import fields
 from vmsim.parameters.fields import Value
+from vmsim.systems.block import Parts
 
 
 class GimbalPD(AbstractAttitudeLoop):

@@ -6,7 +6,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from vmsim.coupling.controller import Tick
+from vmsim.control.controller import Tick
 from vmsim.maths.rotations import along_by_angle, rotated, rotation_matrix, turn_between
 from vmsim.maths.vectors import apply, apply_transpose, cross, divide, dot, norm
 

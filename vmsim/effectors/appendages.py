@@ -1,23 +1,30 @@
-"""Common bodies on a hinge."""
+"""Common bodies: a reaction wheel, a hinged panel and a point mass."""
 
 from collections.abc import Iterator
-from typing import Any, ClassVar
+from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from vmsim.dynamics.records import Now, State
-from vmsim.effectors import travel
-from vmsim.effectors.joints import AbstractJoint, Solid
+from vmsim.effectors.joints import (
+    AbstractJoint,
+    Solid,
+    limit_field,
+    limit_problems,
+    limit_stiffness_field,
+    restitution_field,
+)
 from vmsim.effectors.liquids import axisymmetric
 from vmsim.errors import Problem
 from vmsim.maths.vectors import dot, outer
+from vmsim.multibody.effector import AbstractEffector
+from vmsim.multibody.records import Body, Now, State
 from vmsim.parameters import fields
 from vmsim.parameters.fields import Value
 
-# A wheel at its limit is driven again below this share of it, so that it cannot switch without end.
-RELEASE_SHARE = 0.999
+# A wheel is driven again below this fraction of its limit, so that it cannot switch without end.
+RELEASE_FRACTION = 0.999
 
 
 class ReactionWheel(AbstractJoint):
@@ -30,8 +37,6 @@ class ReactionWheel(AbstractJoint):
     torque: Value = fields.number("N m", "Asked of its motor, on the disc", default=0.0, input=True)
     max_torque: Value = fields.number("N m", "Unlimited if left out", default=None, above=0)
     max_rate: Value = fields.number("rad/s", "Unlimited if left out", default=None, above=0)
-
-    settles_by_default: ClassVar[bool] = False  # Its angle makes no difference.
 
     def solid(self) -> Solid:
         return Solid(
@@ -55,8 +60,8 @@ class ReactionWheel(AbstractJoint):
     def condition(self, now: Now) -> Array | None:
         if self.max_rate is None:
             return None
-        share = abs(now.u[0]) / self.max_rate
-        return jnp.where(now.held["saturated"], share - RELEASE_SHARE, 1 - share)
+        fraction = abs(now.u[0]) / self.max_rate
+        return jnp.where(now.held["saturated"], fraction - RELEASE_FRACTION, 1 - fraction)
 
     def switch(self, now: Now) -> State:
         return now.state._replace(held={"saturated": ~now.held["saturated"]})
@@ -75,13 +80,13 @@ class HingedPanel(AbstractJoint):
     damping: Value = fields.number("N m s/rad", "Of the hinge", default=0.0, at_least=0)
     angle: Value = fields.number("rad", "At the start", default=0.0)
     rate: Value = fields.number("rad/s", "At the start", default=0.0)
-    min_angle: Value = travel.bound("rad")
-    max_angle: Value = travel.bound("rad")
-    limit_restitution: Value = travel.restitution()
-    limit_stiffness: Value = travel.stiffness("N m/rad")
+    min_angle: Value = limit_field("rad")
+    max_angle: Value = limit_field("rad")
+    limit_restitution: Value = restitution_field()
+    limit_stiffness: Value = limit_stiffness_field("N m/rad")
 
     def problems(self) -> Iterator[Problem]:
-        yield from travel.limit_problems(self)
+        yield from limit_problems(self)
         if np.linalg.norm(np.cross(self.axis, self.direction)) < 1e-6:
             yield Problem("direction", "lies along the hinge. Give one across it.", self.direction)
 
@@ -90,3 +95,13 @@ class HingedPanel(AbstractJoint):
         span, edge = self.length * out / dot(out, out) ** 0.5, self.width * self.axis
         spread = (outer(span, span) + outer(edge, edge)) / 12
         return Solid(self.mass, span / 2, self.mass * (spread.trace() * np.eye(3) - spread))
+
+
+class PointMass(AbstractEffector):
+    """A mass with no inertia of its own, fixed in its parent."""
+
+    mass: Value = fields.number("kg", "Of the point", at_least=0)
+    position: Value = fields.vector("m", "In the parent")
+
+    def bodies(self, now: Now) -> Body:
+        return Body(self.mass, self.position)

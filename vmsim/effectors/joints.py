@@ -7,14 +7,43 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 from jax import Array
 
-from vmsim.dynamics.effector import AbstractEffector
-from vmsim.dynamics.kinematics import parallel_axis
-from vmsim.dynamics.records import Body, Now, Output, State
-from vmsim.effectors import travel, waypoints
+from vmsim.effectors.schedules import next_waypoint, waypoint_acceleration, waypoint_problems
 from vmsim.errors import Problem
 from vmsim.maths.rotations import rotation_about
+from vmsim.multibody.effector import AbstractEffector
+from vmsim.multibody.kinematics import parallel_axis
+from vmsim.multibody.records import Body, Now, State
 from vmsim.parameters import fields
 from vmsim.parameters.fields import Value
+from vmsim.systems.ports import Output
+
+
+def limit_field(unit: str) -> Any:
+    return fields.number(unit, "Unlimited if left out", default=None)
+
+
+def restitution_field() -> Any:
+    return fields.number("", "At its limits; 0 if left out", default=None, at_least=0, at_most=1)
+
+
+def limit_stiffness_field(unit: str) -> Any:
+    meaning = "Of its limits in soft contact; set by `contact.frequency` if left out"
+    return fields.number(unit, meaning, default=None, above=0)
+
+
+def limit_problems(joint: Any) -> Iterator[Problem]:
+    name, (low, high) = joint.names[0], joint.bounds()
+    if not joint.is_limited:
+        for key in ("limit_restitution", "limit_stiffness"):
+            if (value := getattr(joint, key, None)) is not None:
+                yield Problem(key, f"has no limit to act at. Give min_{name} or max_{name}.", value)
+    elif any(getattr(joint, key, None) is not None for key in ("motion", "acceleration")):
+        key = f"max_{name}" if getattr(joint, f"min_{name}") is None else f"min_{name}"
+        yield Problem(key, "cannot stop a motion that is prescribed. Remove one of the two.")
+    elif low >= high:
+        yield Problem(f"max_{name}", f"leaves no travel. Put it above min_{name}, {low:g}.", high)
+    elif not low <= (start := joint.given(name)) <= high:
+        yield Problem(name, f"is outside the limits. Start from {low:g} to {high:g}.", start)
 
 
 class Solid(NamedTuple):
@@ -69,8 +98,10 @@ class AbstractJoint(AbstractEffector):
             yield Problem("mass", f"leaves the joint nothing to move. {remedy}", mass)
 
     def initial_state(self) -> State:
-        held = {"limit": 0.0} if self.is_limited else {}  # Contact fills it in.
-        return State(q=self.given(self.names[0]), u=self.given("rate"), held=held)
+        return State(q=self.given(self.names[0]), u=self.given("rate"))
+
+    def applied_defaults(self) -> dict[str, float]:
+        return {"limit": 0.0} if self.is_limited else {}
 
     def bodies(self, now: Now) -> Body:
         mass, com, inertia = self.solid()
@@ -84,7 +115,7 @@ class AbstractJoint(AbstractEffector):
 
     def forces(self, now: Now) -> Array:
         own = self.motor(now) - self.given("damping") * now.u
-        return own + now.held["limit"] if self.is_limited else own
+        return own + now.applied["limit"] if self.is_limited else own
 
     def outputs(self, now: Now) -> dict[str, Any]:
         unit, effort = ("m", "N") if self.slides else ("rad", "N m")
@@ -94,7 +125,7 @@ class AbstractJoint(AbstractEffector):
             "effort": Output(
                 self.motor(now) + (0.0 if now.drive is None else now.drive[0]), effort
             ),
-        } | ({"limit_effort": Output(now.held["limit"], effort)} if self.is_limited else {})
+        } | ({"limit_effort": Output(now.applied["limit"], effort)} if self.is_limited else {})
 
 
 class AbstractJointedBody(AbstractJoint):
@@ -108,7 +139,7 @@ class AbstractJointedBody(AbstractJoint):
         return Solid(self.mass, self.com, self.inertia)
 
     def problems(self) -> Iterator[Problem]:
-        yield from travel.limit_problems(self)
+        yield from limit_problems(self)
         if (motion := self.given("motion")) is None:
             return
         if self.given("acceleration") is not None:
@@ -119,17 +150,17 @@ class AbstractJointedBody(AbstractJoint):
                 "is not zero, but a motion starts at rest. Leave it out.",
                 self.given("rate"),
             )
-        yield from waypoints.jumps(motion, self.given(self.names[0]), self.names[0])
+        yield from waypoint_problems(motion, self.given(self.names[0]), self.names[0])
 
     def initial_state(self) -> State:
         state = super().initial_state()
         return state if self.given("motion") is None else state._replace(held={"points_passed": 0})
 
-    def can_settle(self) -> bool:
-        return self.given("motion") is None and self.given("acceleration") is None
+    def all_prescribed(self) -> bool:
+        return self.given("motion") is not None or self.given("acceleration") is not None
 
     def next_switch(self, now: Now) -> Array | None:
-        return waypoints.next_time(self.given("motion"), now)
+        return next_waypoint(self.given("motion"), now)
 
     def switch(self, now: Now) -> State:
         """It is at rest on a waypoint, and setting that drops the solver's error in the move."""
@@ -139,7 +170,7 @@ class AbstractJointedBody(AbstractJoint):
     def prescribed(self, now: Now) -> Any:
         if (motion := self.given("motion")) is None:
             return self.given("acceleration")
-        return waypoints.acceleration(motion, self.given(self.names[0]), now)
+        return waypoint_acceleration(motion, self.given(self.names[0]), now)
 
 
 class HingedBody(AbstractJointedBody):
@@ -156,10 +187,10 @@ class HingedBody(AbstractJointedBody):
     acceleration: Value = fields.number(
         "rad/s^2", "Prescribed; 0 keeps its rate", default=None, input=True
     )
-    min_angle: Value = travel.bound("rad")
-    max_angle: Value = travel.bound("rad")
-    limit_restitution: Value = travel.restitution()
-    limit_stiffness: Value = travel.stiffness("N m/rad")
+    min_angle: Value = limit_field("rad")
+    max_angle: Value = limit_field("rad")
+    limit_restitution: Value = restitution_field()
+    limit_stiffness: Value = limit_stiffness_field("N m/rad")
 
 
 class SlidingBody(AbstractJointedBody):
@@ -176,9 +207,9 @@ class SlidingBody(AbstractJointedBody):
     acceleration: Value = fields.number(
         "m/s^2", "Prescribed; 0 keeps its rate", default=None, input=True
     )
-    min_displacement: Value = travel.bound("m")
-    max_displacement: Value = travel.bound("m")
-    limit_restitution: Value = travel.restitution()
-    limit_stiffness: Value = travel.stiffness("N/m")
+    min_displacement: Value = limit_field("m")
+    max_displacement: Value = limit_field("m")
+    limit_restitution: Value = restitution_field()
+    limit_stiffness: Value = limit_stiffness_field("N/m")
 
     names: ClassVar[tuple[str, str]] = ("displacement", "force")

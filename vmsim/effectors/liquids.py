@@ -75,8 +75,8 @@ def settled_sphere(fill: Array) -> Array:
 def _settled_sphere_jvp(primals: Any, tangents: Any) -> tuple[Array, Array]:
     """At full and at empty the surface moves infinitely fast, but the layer added is finite."""
     u = _surface(primals[0])
-    slopes = jnp.array([u, (1 + 3 * u**2) / 4, (1 - u**2) / 2])
-    return settled_sphere(primals[0]), slopes * tangents[0]
+    derivatives = jnp.array([u, (1 + 3 * u**2) / 4, (1 - u**2) / 2])
+    return settled_sphere(primals[0]), derivatives * tangents[0]
 
 
 def _surface(fill: Array) -> Array:

@@ -8,13 +8,14 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from vmsim.dynamics.effector import AbstractEffector
-from vmsim.dynamics.records import Body, Now, Output, State
 from vmsim.errors import Problem
 from vmsim.maths.random import normal
 from vmsim.maths.rotations import quaternion_from_matrix, rotated
+from vmsim.multibody.effector import AbstractEffector
+from vmsim.multibody.records import Body, Now, State
 from vmsim.parameters import fields
 from vmsim.parameters.fields import Value
+from vmsim.systems.ports import Output
 
 
 def _spread(unit: str, meaning: str) -> Any:
@@ -22,7 +23,7 @@ def _spread(unit: str, meaning: str) -> Any:
 
 
 class AbstractSensor(AbstractEffector):
-    """Its errors are three numbers in its parent's axes."""
+    """Its errors are three numbers in its parent's axes. A subclass declares their units."""
 
     period: Value = fields.number(
         "s", "Between samples, from time zero; continuous if left out", default=None, above=0
@@ -31,12 +32,12 @@ class AbstractSensor(AbstractEffector):
     noise: Value = _spread("", "The standard deviation of each sample")
     drift: Value = _spread("", "The standard deviation of the bias's random walk after 1 s")
 
-    is_sensor: ClassVar[bool] = True
     quantity: ClassVar[tuple[str, str, tuple[float, ...]]]
     """The name and the unit of its output, and what that is before the first sample."""
 
     @abc.abstractmethod
-    def measure(self, now: Now, error: Array) -> Array: ...
+    def measure(self, now: Now, error: Array) -> Array:
+        """Return the true value with this error applied."""
 
     @property
     def noisy(self) -> bool:
@@ -105,7 +106,7 @@ class Accelerometer(AbstractSensor):
 
 
 class StarTracker(AbstractSensor):
-    """The attitude of its parent. Its errors are small turns about that body's axes."""
+    """The attitude of its parent. Its errors are small rotations about that body's axes."""
 
     bias: Value = fields.vector("rad", "Its misalignment, as a rotation vector", default=None)
     noise: Value = _spread("rad", "The standard deviation of each sample")

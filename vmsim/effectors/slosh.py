@@ -5,19 +5,42 @@ from typing import Any, NamedTuple
 import jax.numpy as jnp
 from jax import Array
 
-from vmsim.dynamics.effector import AbstractEffector
-from vmsim.dynamics.records import Body, Now, Output, State
-from vmsim.effectors import rod
-from vmsim.maths.vectors import at_least, unit
+from vmsim.maths.rotations import quaternion_rate, quaternion_towards, rotation_matrix
+from vmsim.maths.vectors import apply_transpose, at_least, unit
+from vmsim.multibody.effector import AbstractEffector
+from vmsim.multibody.records import Body, Now, State
 from vmsim.parameters import fields
 from vmsim.parameters.fields import Value
+from vmsim.systems.ports import Output
 
-# With fixed stiffness and damping, a mass gets infinitely fast as it drains. Below this share of
+
+def rod_state(direction: Array, direction_rate: Array) -> State:
+    """Return the state of a rod that is free to swing all the way round.
+
+    Its coordinates are a quaternion whose z axis is the rod, and its speeds the angular rates about
+    the other two axes. Unlike two angles, these have no pole.
+    """
+    q = quaternion_towards(direction)
+    x_rate, y_rate, _ = apply_transpose(rotation_matrix(q), direction_rate)
+    return State(q=q, u=[-y_rate, x_rate])
+
+
+def rod_rate(q: Array, u: Array) -> Array:
+    return quaternion_rate(q, jnp.append(u, 0.0))
+
+
+def rod_direction(q: Array) -> Array:
+    """Written out, it takes a third less of a run than a column of the whole matrix."""
+    w, x, y, z = q
+    return jnp.array([2 * (x * z + w * y), 2 * (y * z - w * x), w * w + z * z - x * x - y * y])
+
+
+# With fixed stiffness and damping, a mass gets infinitely fast as it drains. Below this fraction of
 # its initial mass both fall with it, which holds its frequency at ten times the initial one.
-FADING_SHARE = 0.01
-# A dry slosh mass keeps this share in the dynamics, so that its own equation can still be solved.
+FADING_FRACTION = 0.01
+# A dry slosh mass keeps this fraction in the dynamics, so that its equation can still be solved.
 # Every term of that equation is then proportional to it: in effect it is solved per unit mass.
-LEAST_SHARE = 1e-12
+LEAST_FRACTION = 1e-12
 
 
 class SloshParameters(NamedTuple):
@@ -47,11 +70,11 @@ class AbstractSlosh(AbstractEffector):
         return {"mass": Output(self.mass * _remaining(now), "kg")}
 
     def moving_mass(self, now: Now) -> Array:
-        return self.mass * at_least(_remaining(now), LEAST_SHARE)
+        return self.mass * at_least(_remaining(now), LEAST_FRACTION)
 
     def fade(self, now: Now) -> Array:
-        """The share of its stiffness and damping that still acts."""
-        return jnp.minimum(at_least(_remaining(now), LEAST_SHARE) / FADING_SHARE, 1.0)
+        """The fraction of its stiffness and damping that still acts."""
+        return jnp.minimum(at_least(_remaining(now), LEAST_FRACTION) / FADING_FRACTION, 1.0)
 
 
 class SpringMass(AbstractSlosh):
@@ -91,19 +114,19 @@ class SphericalPendulum(AbstractSlosh):
     )
 
     def initial_state(self) -> State:
-        return rod.start(self.direction, self.direction_rate)
+        return rod_state(self.direction, self.direction_rate)
 
     def coordinate_rate(self, q: Array, u: Array) -> Array:
-        return rod.rate(q, u)
+        return rod_rate(q, u)
 
     def bodies(self, now: Now) -> Body:
-        return Body(self.moving_mass(now), self.position + self.length * rod.direction(now.q))
+        return Body(self.moving_mass(now), self.position + self.length * rod_direction(now.q))
 
     def forces(self, now: Now) -> Array:
         return -self.fade(now) * self.damping * self.length**2 * now.u
 
     def outputs(self, now: Now) -> dict[str, Any]:
-        return super().outputs(now) | {"direction": unit(rod.direction(now.q))}
+        return super().outputs(now) | {"direction": unit(rod_direction(now.q))}
 
 
 def _remaining(now: Now) -> Any:

@@ -9,7 +9,7 @@ from jax import Array
 from vmsim.effectors.liquids import FIRST_ROOT, inviscid_cylinder
 from vmsim.maths.vectors import divide
 
-# A potential-flow solution for a sphere: fill by volume, length over radius, and share of the mass.
+# A potential-flow solution for a sphere: fill by volume, length over radius, and mass fraction.
 SPHERE_FILLS = np.array([0, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.75, 0.8, 0.85, 0.9, 0.95])
 SPHERE = 1e-4 * np.array(
     [
@@ -24,7 +24,7 @@ SHALLOWEST = 0.01
 class Mode(NamedTuple):
     """A pendulum and the bulk that does not slosh, per unit mass of liquid and from the center."""
 
-    share: Any
+    fraction: Any
     length: Any
     pivot: Any
     bulk_moment: Any
@@ -33,22 +33,22 @@ class Mode(NamedTuple):
 
 
 def sphere_mode(radius: Any, fill: Any, inviscid: bool) -> Mode:
-    length, share = _interpolate(jnp.clip(fill, 0, SPHERE_FILLS[-1]))
-    inertia = 0.0 if inviscid else 0.4 * (1 - share) * radius**2
-    return Mode(share, length * radius, 0.0, 0.0, inertia, inertia)
+    length, fraction = _interpolate(jnp.clip(fill, 0, SPHERE_FILLS[-1]))
+    inertia = 0.0 if inviscid else 0.4 * (1 - fraction) * radius**2
+    return Mode(fraction, length * radius, 0.0, 0.0, inertia, inertia)
 
 
 def cylinder_mode(radius: Any, length: Any, fill: Any, inviscid: bool) -> Mode:
     """At rest, the two have the centroid and the inertia of the whole liquid."""
     depth, xi = _depth(radius, length, fill), FIRST_ROOT
     tanh = jnp.tanh(xi * depth / radius)
-    share, rod = 2 * radius * tanh / (xi * (xi**2 - 1) * depth), radius / (xi * tanh)
+    fraction, rod = 2 * radius * tanh / (xi * (xi**2 - 1) * depth), radius / (xi * tanh)
     centroid = (fill - 1) * length / 2
     bob = centroid + depth / 2 - 2 * radius / xi * jnp.tanh(xi * depth / (2 * radius))
     whole = inviscid_cylinder(radius, depth) if inviscid else radius**2 / 4 + depth**2 / 12
-    across = whole + centroid**2 - share * bob**2
+    across = whole + centroid**2 - fraction * bob**2
     along = 0.0 if inviscid else radius**2 / 2
-    return Mode(share, rod, bob + rod, centroid - share * bob, across, along)
+    return Mode(fraction, rod, bob + rod, centroid - fraction * bob, across, along)
 
 
 def wall_damping(radius: Any, length: Any, fill: Any, viscosity: Any, acceleration: Any) -> Array:

@@ -6,11 +6,14 @@ from typing import Any
 import jax.numpy as jnp
 from jax import Array
 
-from vmsim.dynamics.effector import AbstractEffector
-from vmsim.dynamics.records import Body, Now, Output, State
-from vmsim.effectors import rod
 from vmsim.effectors.liquids import axisymmetric
-from vmsim.effectors.slosh import LEAST_SHARE, SloshParameters
+from vmsim.effectors.slosh import (
+    LEAST_FRACTION,
+    SloshParameters,
+    rod_direction,
+    rod_rate,
+    rod_state,
+)
 from vmsim.effectors.slosh_geometry import (
     Mode,
     baffle_damping,
@@ -22,9 +25,13 @@ from vmsim.effectors.slosh_geometry import (
 from vmsim.effectors.tank import AbstractTank
 from vmsim.errors import Problem
 from vmsim.maths.vectors import at_least, dot, unit
+from vmsim.multibody.effector import AbstractEffector
+from vmsim.multibody.records import Body, Now, State
+from vmsim.multibody.roles import reservoirs_of
 from vmsim.parameters import fields
 from vmsim.parameters.fields import Value
 from vmsim.parameters.specs import Number, read_argument
+from vmsim.systems.ports import Output
 
 # Below this Bond number, surface tension shapes the surface as much as the acceleration does.
 _LEAST_BOND_NUMBER = 10
@@ -87,7 +94,7 @@ class SloshingTank(AbstractTank):
         self, name: str, effectors: Mapping[str, AbstractEffector]
     ) -> Iterator[Problem]:
         for other, effector in effectors.items():
-            if effector.tank_names()[:1] == (name,) and effector.liquid() > 0:
+            if reservoirs_of(effector)[:1] == (name,) and effector.liquid() > 0:
                 yield Problem(
                     "type", f'has its own slosh, so "{other}" cannot share it. Use a tank.'
                 )
@@ -100,24 +107,24 @@ class SloshingTank(AbstractTank):
     def liquid(self) -> Any:
         return self.fill * self._full() if self.mass is None else self.mass
 
-    def room(self, loaded: Array) -> Any:
+    def full_load(self, loaded: Array) -> Any:
         return self._full()
 
     def initial_state(self) -> State:
-        return rod.start(
+        return rod_state(
             -self.axis if self.direction is None else self.direction, self.direction_rate
         )
 
     def coordinate_rate(self, q: Array, u: Array) -> Array:
-        return rod.rate(q, u)
+        return rod_rate(q, u)
 
     def bodies(self, now: Now) -> Body:
         mass = self._moving_mass(now)
         mode = self._mode(mass)
-        bob = self.position + mode.pivot * self.axis + mode.length * rod.direction(now.q)
+        bob = self.position + mode.pivot * self.axis + mode.length * rod_direction(now.q)
         inertia = mass * axisymmetric(mode.bulk_across, mode.bulk_along, self.axis)
         return Body(
-            mass * jnp.array([mode.share, 1 - mode.share]),
+            mass * jnp.array([mode.fraction, 1 - mode.fraction]),
             jnp.array([bob, self.position]),
             inertia=jnp.array([jnp.zeros((3, 3)), inertia]),
             first_moment=jnp.array([jnp.zeros(3), mass * mode.bulk_moment * self.axis]),
@@ -132,7 +139,7 @@ class SloshingTank(AbstractTank):
         return {
             "mass": Output(mass, "kg"),
             "fill": mass / self._full(),
-            "direction": unit(rod.direction(now.q)),
+            "direction": unit(rod_direction(now.q)),
             "frequency": Output(self._slosh(mass, dot(now.settling, self.axis)).frequency, "rad/s"),
         }
 
@@ -149,7 +156,7 @@ class SloshingTank(AbstractTank):
         return self.property_of_fluid("density") * self.volume(self.shape == "cylinder")
 
     def _moving_mass(self, now: Now) -> Array:
-        return at_least(now.tanks[0].mass / self._full(), LEAST_SHARE) * self._full()
+        return at_least(now.tanks[0].mass / self._full(), LEAST_FRACTION) * self._full()
 
     def _mode(self, mass: Any) -> Mode:
         if self.shape == "sphere":
@@ -165,7 +172,7 @@ class SloshingTank(AbstractTank):
             wave = self.radius / 10 if self.wave_height is None else self.wave_height
             depths = fill * self.length - self.baffles
             ratio = ratio + baffle_damping(self.radius, self.baffle_width, depths, wave)
-        bob, frequency = mode.share * mass, root(acceleration / mode.length)
+        bob, frequency = mode.fraction * mass, root(acceleration / mode.length)
         return SloshParameters(
             bob, mode.length, frequency, bob * frequency**2, 2 * ratio * bob * frequency
         )

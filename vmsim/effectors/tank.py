@@ -1,19 +1,22 @@
-"""Tanks, and the part of their liquid that does not slosh."""
+"""Tanks, the part of their liquid that does not slosh, and transfers between them."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any, ClassVar
+from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from vmsim.dynamics.effector import AbstractEffector
-from vmsim.dynamics.records import Body, Now, Outflow, Output
 from vmsim.effectors.liquids import LIQUIDS, axisymmetric, inviscid_cylinder, settled_sphere
+from vmsim.effectors.schedules import is_on, next_edge
 from vmsim.errors import Problem
 from vmsim.maths.vectors import divide
+from vmsim.multibody.effector import AbstractEffector
+from vmsim.multibody.records import Body, Now, Outflow, State
+from vmsim.multibody.roles import reservoirs_of
 from vmsim.parameters import fields
 from vmsim.parameters.fields import Value
+from vmsim.systems.ports import Output
 
 CYLINDERS = ("uniform_burn", "centrifugal_burn")
 _ROUNDING = 1 + 1e-12
@@ -35,8 +38,6 @@ class AbstractTank(AbstractEffector):
     leak_position: Value = fields.vector(
         "m", "Where it leaks; its center if left out", default=None
     )
-
-    is_tank: ClassVar[bool] = True
 
     def outflows(self, now: Now) -> tuple[Outflow, ...]:
         return (Outflow(jnp.where(now.tanks[0].dry, 0.0, self.leak), self.leak_position),)
@@ -73,7 +74,7 @@ class Tank(AbstractTank):
     def problems_among(
         self, name: str, effectors: Mapping[str, AbstractEffector]
     ) -> Iterator[Problem]:
-        sloshing = (e.liquid() for e in effectors.values() if e.tank_names()[:1] == (name,))
+        sloshing = (e.liquid() for e in effectors.values() if reservoirs_of(e)[:1] == (name,))
         load, most = self.mass + sum(sloshing), self._by_volume()
         if most is not None and load > most * _ROUNDING:
             reason = (
@@ -85,7 +86,7 @@ class Tank(AbstractTank):
     def liquid(self) -> Any:
         return self.mass
 
-    def room(self, loaded: Array) -> Any:
+    def full_load(self, loaded: Array) -> Any:
         if self.capacity is not None:
             return self.capacity * (divide(loaded, self.mass) + (self.mass == 0))
         if (most := self._by_volume()) is not None:
@@ -102,10 +103,10 @@ class Tank(AbstractTank):
             across, along = mass * self._cylinder(fill)
         elif self.model == "constant_density":
             # m f^(2/3) has a finite slope at empty only when it is written as one power.
-            full = self._share(now) * now.tanks[0].room
+            full = self._fraction(now) * now.tanks[0].room
             across = along = 0.4 * full * square * fill ** (5 / 3) * (not self.inviscid)
         else:
-            first, across, along = self._share(now) * now.tanks[0].room * settled_sphere(fill)
+            first, across, along = self._fraction(now) * now.tanks[0].room * settled_sphere(fill)
             if self.inviscid:  # It moves with its centroid and does not turn.
                 across, along = divide(first**2, mass), 0.0
             across, along, moment = across * square, along * square, first * self.radius * self.axis
@@ -115,13 +116,13 @@ class Tank(AbstractTank):
     def outputs(self, now: Now) -> dict[str, Any]:
         return {"mass": Output(self._mass(now), "kg")}
 
-    def _share(self, now: Now) -> Array:
+    def _fraction(self, now: Now) -> Array:
         """Of the load. A tank that starts empty has no slosh masses, and so gets it all."""
         loaded = now.tanks[0].loaded
         return divide(self.mass, loaded) + (loaded == 0)
 
     def _mass(self, now: Now) -> Array:
-        return self._share(now) * now.tanks[0].mass
+        return self._fraction(now) * now.tanks[0].mass
 
     def _cylinder(self, fill: Array) -> Array:
         """The inertia across and along, per unit mass."""
@@ -135,3 +136,44 @@ class Tank(AbstractTank):
     def _by_volume(self) -> Any:
         density = self.property_of_fluid("density")
         return None if density is None else density * self.volume(self.model in CYLINDERS)
+
+
+class Transfer(AbstractEffector):
+    """It runs while its source has liquid. A full target shuts it off until its next start."""
+
+    source: str = fields.reference("The tank that it drains")
+    target: str = fields.reference("The tank that it fills")
+    rate: Value = fields.number("kg/s", "While it runs", at_least=0, input=True)
+    times: Value = fields.intervals("[on, off] times; always on if left out")
+
+    def problems(self) -> Iterator[Problem]:
+        if self.source == self.target:
+            yield Problem("target", "is the source too. Name another tank.", self.target)
+
+    def tank_names(self) -> tuple[str, ...]:
+        return self.source, self.target
+
+    def initial_state(self) -> State:
+        return State(held={"edges_passed": 0, "shut": False})
+
+    def next_switch(self, now: Now) -> Array | None:
+        return next_edge(self.times, now.held["edges_passed"])
+
+    def condition(self, now: Now) -> Array:
+        target = now.tanks[1]
+        watched = (self._flow(now) > 0) & (target.room < jnp.inf)
+        return jnp.where(watched, target.room - target.mass, 1.0)
+
+    def switch(self, now: Now) -> State:
+        edges = now.held["edges_passed"] + now.on_schedule
+        return State(held={"edges_passed": edges, "shut": ~now.on_schedule})
+
+    def outflows(self, now: Now) -> tuple[Outflow, ...]:
+        return Outflow(self._flow(now)), Outflow(-self._flow(now))
+
+    def outputs(self, now: Now) -> dict[str, Any]:
+        return {"flow": Output(self._flow(now), "kg/s")}
+
+    def _flow(self, now: Now) -> Array:
+        running = is_on(self.times, now.held["edges_passed"]) & ~now.held["shut"]
+        return jnp.where(running & ~now.tanks[0].dry, self.rate, 0.0)

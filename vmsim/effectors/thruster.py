@@ -7,14 +7,16 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from vmsim.dynamics.effector import AbstractEffector
-from vmsim.dynamics.records import Now, Outflow, Output, State, Wrench
-from vmsim.effectors.schedule import is_on, last_edge, next_edge
-from vmsim.effectors.steering import steered
+from vmsim.effectors.schedules import is_on, last_edge, next_edge
 from vmsim.errors import Problem
-from vmsim.maths.vectors import cross, divide, unit
+from vmsim.maths.rotations import quaternion_towards, rotation_matrix
+from vmsim.maths.vectors import apply, apply_transpose, cross, divide, dot, unit
+from vmsim.multibody.effector import AbstractEffector
+from vmsim.multibody.records import Frame, Now, Outflow, State, Wrench
+from vmsim.multibody.roles import reservoirs_of
 from vmsim.parameters import fields
 from vmsim.parameters.fields import Value
+from vmsim.systems.ports import Output
 
 STANDARD_GRAVITY = 9.80665
 
@@ -73,7 +75,7 @@ class Thruster(AbstractEffector):
     )
 
     def problems(self) -> Iterator[Problem]:
-        count = len(self.tank_names())
+        count = len(reservoirs_of(self))
         if self.mixture is not None and np.shape(self.mixture) != (count,):
             yield Problem(
                 "mixture", f"does not match the tanks. Give a list of {count}.", self.mixture
@@ -130,15 +132,16 @@ class Thruster(AbstractEffector):
             self.nozzle(),
         )
         return tuple(
-            Outflow(flow * share, position, direction, self.exit_radius) for share in self.shares()
+            Outflow(flow * fraction, position, direction, self.exit_radius)
+            for fraction in self.fractions()
         )
 
     def outputs(self, now: Now) -> dict[str, Any]:
         return {"force": Output(self._thrust(now), "N")}
 
-    def shares(self) -> Any:
+    def fractions(self) -> Any:
         """Of the flow, from each tank."""
-        parts = np.ones(len(self.tank_names())) if self.mixture is None else self.mixture
+        parts = np.ones(len(reservoirs_of(self))) if self.mixture is None else self.mixture
         return parts / parts.sum()
 
     def gimbal_axes(self) -> tuple[Array, Array]:
@@ -159,7 +162,7 @@ class Thruster(AbstractEffector):
         return self.position + self.gimbal_arm * (ahead - turned), turned
 
     def _demand(self, now: Now) -> Array:
-        """The share of the full thrust that the valve is told to give. A curve's share is in N."""
+        """The fraction of the full thrust that the valve is told to give; with a curve, in N."""
         on = is_on(self.burns, now.held["edges_passed"])
         return jnp.where(
             on, self.throttle * (1.0 if self.curve is None else self._on_curve(now)), 0.0
@@ -192,3 +195,26 @@ class Thruster(AbstractEffector):
         (start, low), (end, high) = rows[piece], rows[piece + 1]
         elapsed = now.time - last_edge(self.burns, now.held["edges_passed"]) - start
         return jnp.where(passed == piece, low + (high - low) * divide(elapsed, end - start), 0.0)
+
+
+# Below this sine of the angle between position and velocity, the orbit's normal is rounding.
+_NO_PLANE = 1e-9
+
+
+def steered(direction: Array, axes: str, parent: Frame) -> Array:
+    """A direction given in "inertial" or "velocity" axes, in the parent's."""
+    if axes == "velocity":
+        direction = apply(_velocity_axes(parent.position, parent.velocity), direction)
+    return apply_transpose(parent.rotation, direction)
+
+
+def _velocity_axes(position: Array, velocity: Array) -> Array:
+    """z is along the velocity and y along the orbit's normal. At rest they are the inertial axes.
+
+    On a straight line through the origin, y is where the shortest rotation of z leaves it.
+    """
+    z = unit(jnp.where(dot(velocity, velocity) > 0, velocity, np.array([0.0, 0.0, 1.0])))
+    normal = cross(position, z)
+    has_plane = dot(normal, normal) > _NO_PLANE**2 * dot(position, position)
+    y = unit(jnp.where(has_plane, normal, rotation_matrix(quaternion_towards(z))[:, 1]))
+    return jnp.stack([cross(y, z), y, z], -1)

@@ -1,1 +1,1 @@
-"""What surrounds a vehicle."""
+"""What surrounds a vehicle: gravity and orbits, water, air and the ground."""

@@ -6,10 +6,9 @@ from typing import Any
 import numpy as np
 from jax import Array
 
-from vmsim.environment.bodies import constant
-from vmsim.environment.gravity import PointGravity
+from vmsim.environment.elements import Elements, state_from_elements
+from vmsim.environment.gravity import PointGravity, constant
 from vmsim.errors import Problem
-from vmsim.maths.orbits import Elements, state_from_elements
 from vmsim.parameters import fields
 from vmsim.parameters.component import AbstractComponent
 from vmsim.parameters.fields import Value

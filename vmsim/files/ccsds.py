@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 import vmsim
-from vmsim.coupling.vehicle_member import MAIN, whole_name
 from vmsim.errors import InputError, Problem, suggest
 from vmsim.files.atomic import write_text
+from vmsim.multibody.vehicle import MAIN, qualified
 from vmsim.parameters.specs import read_argument
 from vmsim.parameters.words import Choice
 from vmsim.simulation.trajectory import Trajectory, require_finished, until_the_end
@@ -105,7 +105,7 @@ def save_aem(
 
 def _outputs(trajectory: Trajectory, vehicle: str | None, *names: str) -> list[np.ndarray]:
     require_finished(trajectory)
-    run, prefix = until_the_end(trajectory), whole_name(MAIN if vehicle is None else vehicle, "")
+    run, prefix = until_the_end(trajectory), qualified(MAIN if vehicle is None else vehicle, "")
     if f"{prefix}hub.omega" not in run:
         known = [n.partition(".")[0] for n in run if f".{n}".endswith(".hub.omega")]
         reason = f"names no vehicle of this run. {suggest(str(vehicle), known, 'Vehicles here')}"

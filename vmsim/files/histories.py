@@ -13,12 +13,12 @@ from typing import Any, BinaryIO, NamedTuple
 import numpy as np
 
 import vmsim
-from vmsim.dynamics.records import Output
 from vmsim.errors import InputError, Problem, show
 from vmsim.files.text import opened
 from vmsim.limits import check_memory
-from vmsim.simulation.status import Status
 from vmsim.simulation.trajectory import Trajectory
+from vmsim.systems.ports import Output
+from vmsim.systems.status import Status
 
 FORMAT = 1
 _DAMAGE = (

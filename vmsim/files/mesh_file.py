@@ -1,19 +1,22 @@
 """Hulls from STL and OBJ files."""
 
 import codecs
+import importlib
 import io
 import os
 import re
 import warnings
+from collections.abc import Iterator
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import numpy as np
 
 from vmsim import limits
+from vmsim.effectors.marine.mesh import Mesh, compacted, repaired
 from vmsim.errors import InputError, Problem, VmsimError
 from vmsim.files.text import as_text, locate, read_bytes
-from vmsim.fluids.mesh import Mesh, compacted, repaired
 from vmsim.parameters.specs import Number, read_argument
 from vmsim.parameters.units import BadValueError, to_si
 from vmsim.parameters.words import Text
@@ -78,7 +81,7 @@ def _parse(path: Path) -> Mesh:
     kind = path.suffix.lower().removeprefix(".")
     if kind not in ("stl", "obj"):
         raise BadValueError("is neither an .stl nor an .obj file. Export it as one of them.")
-    trimesh = _import_trimesh()
+    trimesh = _import_extra("trimesh")
     stored = read_bytes(path)
     data = _binary_stl(stored) if kind == "stl" else None
     if data is None:
@@ -121,7 +124,34 @@ def _plain(text: str, kind: str) -> str:
         lines = [line.partition("#")[0].strip() for line in lines if line.startswith(("v ", "f "))]
         lines = [re.sub(r"/\S*", "", line) for line in lines]
         _check_count(sum(line.count(" ") - 2 for line in lines if line[0] == "f"))
+        lines = _triangulated(lines)
     return "\n".join(lines) + "\n"
+
+
+def _triangulated(lines: list[str]) -> Iterator[str]:
+    """Yield an OBJ file's lines with each concave face in triangles. trimesh fans the others."""
+    vertices, seen = [line.split()[1:4] for line in lines if line[0] == "v"], 0
+    for line in lines:
+        seen += line[0] == "v"
+        if line[0] == "v" or len(words := line.split()[1:]) <= 3:
+            yield line
+            continue
+        try:
+            indices = [int(word) - 1 if int(word) > 0 else seen + int(word) for word in words]
+            corners = np.array([vertices[index] for index in indices], float).reshape(-1, 3)
+        except (ValueError, IndexError):
+            reason = f'has the face "{line[:40]}", whose corners it lacks. Export it again.'
+            raise BadValueError(reason) from None
+        fan = np.cross(corners[1:-1] - corners[0], corners[2:] - corners[0])
+        if not (fan @ (normal := fan.sum(0)) < 0).any():
+            yield line
+            continue
+        axis = np.abs(normal).argmax()
+        flat = corners[:, [(axis + 1) % 3, (axis + 2) % 3]].copy()
+        ends = np.array([len(flat)], np.uint32)
+        ears = _import_extra("mapbox_earcut").triangulate_float64(flat, ends)
+        # Corners in the polygon's own order keep its sense.
+        yield from ("f " + " ".join(words[i] for i in sorted(ear)) for ear in ears.reshape(-1, 3))
 
 
 def _check_count(faces: int) -> None:
@@ -129,9 +159,8 @@ def _check_count(faces: int) -> None:
         raise BadValueError(f"has {faces:,} faces. Simplify it to {limits.FACES:,} or fewer.")
 
 
-def _import_trimesh() -> Any:
+def _import_extra(name: str) -> ModuleType:
     try:
-        import trimesh
+        return importlib.import_module(name)
     except ImportError:
-        raise VmsimError("Reading a mesh needs trimesh. Run: pip install trimesh") from None
-    return trimesh
+        raise VmsimError(f"Reading this mesh needs {name}. Run: pip install {name}") from None

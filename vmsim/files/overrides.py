@@ -10,9 +10,9 @@ from vmsim.errors import InputError, Problem
 from vmsim.files.named_files import reader_of
 from vmsim.files.toml import parse_value
 from vmsim.parameters.words import Text
-from vmsim.simulation.parts import parts_of
-from vmsim.simulation.paths import resolve
-from vmsim.simulation.scenario import Scenario
+from vmsim.scenario.parts import parts_of
+from vmsim.scenario.paths import resolve
+from vmsim.scenario.scenario import Scenario
 
 _REMOVED = "null"
 _ITEM = re.compile(r""""[^"]*"|'[^']*'|[^\[\],\s][^\[\],]*""")

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import tomli_w
+import tomlkit
 
 from vmsim.contact.materials import Contact
 from vmsim.errors import InputError, Problem
@@ -15,9 +15,9 @@ from vmsim.files.text import locate, read_text
 from vmsim.files.toml import parse_toml
 from vmsim.files.types import NAMED, SECTIONS, VEHICLE_SECTIONS, Types, types_by_table
 from vmsim.parameters.component import AbstractComponent
-from vmsim.simulation.craft import Vehicle
-from vmsim.simulation.paths import own_specs
-from vmsim.simulation.scenario import Scenario
+from vmsim.scenario.parts import Vehicle
+from vmsim.scenario.paths import own_specs
+from vmsim.scenario.scenario import Scenario
 from vmsim.simulation.simulate import check_ready
 
 FORMAT = 1
@@ -61,7 +61,7 @@ def to_toml(scenario: Scenario, types: Types | None = None) -> str:
         }
 
     links = {"links": scenario.links} if scenario.links else {}
-    return tomli_w.dumps({"format": FORMAT, **sections("", scenario, SECTIONS), **links})
+    return tomlkit.dumps({"format": FORMAT, **sections("", scenario, SECTIONS), **links})
 
 
 def _to_table(place: str, part: AbstractComponent, types: Types | None) -> dict[str, Any]:

@@ -15,10 +15,10 @@ from vmsim.files.types import NAMED, SECTIONS, TABLES, VEHICLE_SECTIONS, Types, 
 from vmsim.parameters.component import AbstractComponent
 from vmsim.parameters.specs import Number, read_argument
 from vmsim.parameters.words import Choice
-from vmsim.simulation.checks.drafts import draft_of, draft_problems
-from vmsim.simulation.checks.sizes import too_many
-from vmsim.simulation.craft import Vehicle
-from vmsim.simulation.scenario import Scenario
+from vmsim.scenario.checks.drafts import draft_of, draft_problems
+from vmsim.scenario.checks.sizes import too_many
+from vmsim.scenario.parts import Vehicle
+from vmsim.scenario.scenario import Scenario
 
 _TOP_LEVEL = ("format", *SECTIONS, "links")
 # Editors find a schema by this key, as well as by a comment.

@@ -11,7 +11,8 @@ import numpy as np
 
 from vmsim.errors import InputError, Problem
 from vmsim.files.column_units import name_and_unit
-from vmsim.files.lines import Line, is_number, to_float
+from vmsim.files.lines import Line, is_number, lines_of, to_float
+from vmsim.files.text import Name, locate, read_text
 
 _GAPS = {"", "nan", "-nan", "na", "n/a", "#n/a", "null", "none", "-", "--", "\N{EM DASH}"}
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
@@ -153,3 +154,18 @@ def _holds_units(row: Line) -> bool:
     cells = [cell.strip("()[]") for cell in row.filled]
     has_numbers = any(re.match(r"[-+]?\.?\d", c) and not re.match(r"1(/|$)", c) for c in cells)
     return not has_numbers and any(cell.isalpha() and cell.lower() not in _GAPS for cell in cells)
+
+
+def read_table(path: Name, is_time: Callable[[str], bool]) -> Table:
+    """The header is the line that names the time. Whatever stands above it is passed over."""
+    text = read_text(locate(path))
+    try:
+        if table := under_header(lines_of(text), lambda line: any(map(is_time, line.filled))):
+            return table
+        reason = (
+            'has no header with a column named "time". Add one such as "time, hub.omega.x (deg/s)",'
+            ' or say which column it is, as in columns={"clock": "time"} or --column clock=time.'
+        )
+        raise InputError(Problem("The file", reason))
+    except InputError as error:
+        raise error.within(f"{path}: ") from None

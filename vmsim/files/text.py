@@ -1,17 +1,21 @@
 """A user's file as bytes or as a string."""
 
 import contextlib
-import json
+import math
 import os
 from collections.abc import Iterator
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
+
+from charset_normalizer import from_bytes
 
 from vmsim import limits
 from vmsim.errors import InputError, Problem
 
-# A byte that is not UTF-8 comes from Excel or an older editor, as the sign in "°/s" does.
-_WINDOWS_1252 = {0xDC00 + b: bytes([b]).decode("cp1252", "replace") for b in range(128, 256)}
+# Excel saves "°/s" in Windows-1252. Latin-1 has the five bytes that it lacks. The library's ranking
+# is made for prose and misreads short tables, so it ranks one byte and takes the first that fits.
+_NARROW = {"cp_isolation": ["utf_8", "cp1252", "latin_1"], "steps": 1, "chunk_size": 1}
+_WIDE = {"cp_isolation": [f"utf_{bits}{end}" for bits in (16, 32) for end in ("", "_le", "_be")]}
 
 Name = str | os.PathLike[str]
 
@@ -48,11 +52,9 @@ def read_text(path: Path) -> str:
 
 def as_text(data: bytes, path: Path) -> str:
     """From UTF-8, UTF-16, UTF-32 or Windows-1252, with any line ends."""
-    try:
-        text = data.decode(json.detect_encoding(data), "surrogateescape").translate(_WINDOWS_1252)
-    except UnicodeDecodeError:
-        text = "\0"
-    if "\0" in text:
+    options: dict[str, Any] = _WIDE if b"\0" in data else _NARROW
+    found = from_bytes(data, threshold=math.inf, preemptive_behaviour=False, **options)
+    if not found or "\0" in (text := str(found.best())):
         kind = "is a workbook or an archive" if data.startswith(b"PK") else "holds zero bytes"
         raise InputError(Problem(str(path), f"{kind}. Save it as UTF-8 text, such as CSV."))
     text = text.replace("\r\n", "\n").replace("\r", "\n")

@@ -3,55 +3,49 @@
 from collections.abc import Mapping
 
 from vmsim.contact.collider import Collider
-from vmsim.contact.ground import Ground
 from vmsim.contact.materials import Contact
 from vmsim.control.attitude import AttitudeHold, AttitudeSlew, VelocityPointing
+from vmsim.control.controller import AbstractController
 from vmsim.control.gimbal import GimbalPD
-from vmsim.coupling.controller import AbstractController
-from vmsim.coupling.object import AbstractObject
-from vmsim.dynamics.effector import AbstractEffector
-from vmsim.dynamics.hub import Hub, Initial
-from vmsim.effectors.anchor import Anchor
-from vmsim.effectors.appendages import HingedPanel, ReactionWheel
+from vmsim.effectors.appendages import HingedPanel, PointMass, ReactionWheel
 from vmsim.effectors.flexible.assumed_modes import ModalBeam, Plate
 from vmsim.effectors.flexible.cable import Cable
 from vmsim.effectors.flexible.exact_beam import ExactBeam
 from vmsim.effectors.flexible.modal_body import ModalBody
 from vmsim.effectors.flexible.reeled_cable import ReeledCable
-from vmsim.effectors.force import Force
 from vmsim.effectors.joints import HingedBody, SlidingBody
-from vmsim.effectors.load_per_mass import LoadPerMass
-from vmsim.effectors.monitors import Stop
-from vmsim.effectors.point_mass import PointMass
-from vmsim.effectors.profile import Profile
+from vmsim.effectors.loads import Anchor, Force, LoadPerMass
+from vmsim.effectors.marine.ballast import BallastTank, BuoyancyEngine
+from vmsim.effectors.marine.fin import Fin
+from vmsim.effectors.marine.hull import Hull
+from vmsim.effectors.marine.propeller import Propeller
+from vmsim.effectors.perturbations import AtmosphericDrag, ThirdBody
+from vmsim.effectors.schedules import Profile
 from vmsim.effectors.sensors import Accelerometer, Gyro, StarTracker
 from vmsim.effectors.slosh import SphericalPendulum, SpringMass
 from vmsim.effectors.sloshing_tank import SloshingTank
-from vmsim.effectors.tank import Tank
+from vmsim.effectors.stop import Stop
+from vmsim.effectors.tank import Tank, Transfer
 from vmsim.effectors.thruster import Thruster
-from vmsim.effectors.transfer import Transfer
+from vmsim.environment.air import Air
+from vmsim.environment.geodesy import Home
 from vmsim.environment.gravity import PointGravity, UniformGravity
+from vmsim.environment.ground import Ground
 from vmsim.environment.orbit import Orbit
-from vmsim.environment.perturbations import AtmosphericDrag, ThirdBody
-from vmsim.fluids.air import Air
-from vmsim.fluids.ballast import BallastTank, BuoyancyEngine
-from vmsim.fluids.fin import Fin
-from vmsim.fluids.home import Home
-from vmsim.fluids.hull import Hull
-from vmsim.fluids.propeller import Propeller
-from vmsim.fluids.water import Water
+from vmsim.environment.water import Water
+from vmsim.multibody.effector import AbstractEffector
+from vmsim.multibody.hub import Hub, Initial
 from vmsim.objects.gauss_markov import GaussMarkov
+from vmsim.objects.object import AbstractObject
 from vmsim.objects.tether import Tether
 from vmsim.parameters.component import AbstractComponent
-from vmsim.simulation.craft import Vehicle
-from vmsim.simulation.noise import Noise
-from vmsim.simulation.parts import CRAFT_TABLES, GROUPS, SHARED_TABLES
-from vmsim.simulation.run import Run
+from vmsim.scenario.parts import GROUPS, SHARED_TABLES, VEHICLE_TABLES, Vehicle
+from vmsim.scenario.run import Noise, Run
 
 Types = Mapping[str, type[AbstractComponent]]
 
 SECTIONS = ("run", "hub", "initial", *SHARED_TABLES, "orbit", "noise", *GROUPS)
-VEHICLE_SECTIONS = (*CRAFT_TABLES, "effectors")
+VEHICLE_SECTIONS = (*VEHICLE_TABLES, "effectors")
 NAMED = (*GROUPS, "pairs")
 """The sections that hold a table for each name."""
 TABLES: Types = {

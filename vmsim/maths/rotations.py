@@ -11,7 +11,7 @@ from vmsim.maths.vectors import cross, dot, norm, outer, skew, unit
 
 
 def multiply(a: Array, b: Array) -> Array:
-    """The Hamilton product: the turn `b`, then the turn `a`."""
+    """The Hamilton product: the rotation `b`, then the rotation `a`."""
     scalar = a[..., :1] * b[..., :1] - dot(a[..., 1:], b[..., 1:])[..., None]
     vector = a[..., :1] * b[..., 1:] + b[..., :1] * a[..., 1:] + cross(a[..., 1:], b[..., 1:])
     return jnp.concatenate([scalar, vector], -1)
@@ -71,13 +71,13 @@ def quaternion_towards(direction: Array) -> Array:
 
 
 def angle_between(a: Any, b: Any) -> Array:
-    """The angle, 0 to pi, of the turn between two attitudes given as quaternions."""
+    """The angle, 0 to pi, of the rotation between two attitudes given as quaternions."""
     turn = multiply(conjugate(_vectors(a, 4, "a")), _vectors(b, 4, "b"))
     return 2 * jnp.arctan2(norm(turn[..., 1:]), jnp.abs(turn[..., 0]))
 
 
 def rotated(quaternion: Any, turn: Any) -> Array:
-    """An attitude after a turn, given as a rotation vector in the body's axes."""
+    """An attitude after a rotation, given as a rotation vector in the body's axes."""
     quaternion, turn = _vectors(quaternion, 4, "quaternion"), _vectors(turn, 3, "turn")
     square = dot(turn, turn)[..., None] / 4
     small = square < 1e-4  # The series are then exact to rounding, and smooth at zero.

@@ -1,17 +1,15 @@
-"""Small systems with positive definite matrices, which need no pivoting.
-
-They are written out, so that their zeros fold away and a run's loop has no call to LAPACK.
-"""
+"""Linear solves without pivoting: small positive definite and block-tridiagonal systems."""
 
 import functools
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
-from vmsim.maths.vectors import product, transpose
+from vmsim.maths.vectors import apply, apply_transpose, product, transpose
 
 _BLOCK, _LARGEST_UNROLLED = 3, 12
 
@@ -67,3 +65,54 @@ def _inverse(symmetric: bool, matrix: Array) -> Array:
 def _inverse_change(symmetric: bool, primals: Any, tangents: Any) -> tuple[Array, Array]:
     inverse = _inverse(symmetric, primals[0])
     return inverse, -product(inverse, product(tangents[0], inverse))
+
+
+class Tridiagonal(NamedTuple):
+    """Each is shaped (..., row of blocks, size, size). The two blocks that stick out are zero."""
+
+    lower: Array
+    diagonal: Array
+    upper: Array
+
+    def __add__(self, other: Any) -> "Tridiagonal":
+        return Tridiagonal(*map(jnp.add, self, other))
+
+    def times(self, vector: Array) -> Array:
+        """The product with a vector shaped (..., row of blocks, size)."""
+        before, after = jnp.roll(vector, 1, -2), jnp.roll(vector, -1, -2)
+        return apply(self.lower, before) + apply(self.diagonal, vector) + apply(self.upper, after)
+
+    def solver(self) -> Callable[[Array], Array]:
+        """Its inverse, for columns shaped (..., row of blocks, size, column). Nothing pivots."""
+        lower, diagonal, upper = (jnp.moveaxis(blocks, -3, 0) for blocks in self)
+        identity = np.broadcast_to(np.eye(diagonal.shape[-1]), diagonal.shape[1:])
+
+        def factor(handed: Array, row: tuple[Array, ...]) -> tuple[Array, tuple[Array, Array]]:
+            inverse = solve(row[1] - product(row[0], handed), jnp.asarray(identity))
+            handed = product(inverse, row[2])
+            return handed, (inverse, handed)
+
+        _, (inverses, gains) = jax.lax.scan(
+            factor, jnp.zeros_like(upper[0]), (lower, diagonal, upper)
+        )
+
+        def down(before: Array, row: tuple[Array, ...]) -> tuple[Array, Array]:
+            return (partial := product(row[0], row[2] - product(row[1], before))), partial
+
+        def up(after: Array, row: tuple[Array, Array]) -> tuple[Array, Array]:
+            return (unknown := row[1] - product(row[0], after)), unknown
+
+        def solved(right: Array) -> Array:
+            right = jnp.moveaxis(right, -3, 0).astype(jnp.result_type(right, diagonal))
+            zero = jnp.zeros_like(right[0])
+            _, partials = jax.lax.scan(down, zero, (inverses, lower, right))
+            return jnp.moveaxis(jax.lax.scan(up, zero, (gains, partials), reverse=True)[1], 0, -3)
+
+        return solved
+
+
+def least_squares(function: Callable[[Array], Array], point: Array, result: Array) -> Array:
+    """Return the small change of the point that comes nearest to this change of the result."""
+    jacobian = jax.jacfwd(function)(point).reshape(result.size, point.size)
+    right = apply_transpose(jacobian, result.ravel())[:, None]
+    return solve(product(transpose(jacobian), jacobian), right).reshape(point.shape)

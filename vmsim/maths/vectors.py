@@ -96,3 +96,14 @@ def clip(value: Any, low: Any, high: Any) -> Array:
 def select(predicate: Any, chosen: Any, other: Any) -> Any:
     """`jnp.where` on every leaf of two pytrees."""
     return jax.tree.map(lambda a, b: jnp.where(predicate, a, b), chosen, other)
+
+
+def to_point(position: Array, rotation: Array) -> Array:
+    """The matrix that takes a frame's twist to a point in it, and into that point's own axes."""
+    back = transpose(rotation)
+    return jnp.block([[back, -product(back, skew(position))], [jnp.zeros_like(back), back]])
+
+
+def moved(matrix: Array, shift: Array) -> Array:
+    """A matrix that holds after a `shift` from `to_point`, as it is before."""
+    return product(transpose(shift), product(matrix, shift))

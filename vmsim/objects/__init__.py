@@ -1,1 +1,1 @@
-"""Ready-made dynamic objects."""
+"""Dynamic objects: the interface in `object`, its `system`, and ready-made ones."""

@@ -6,8 +6,8 @@ from typing import Any
 import jax.numpy as jnp
 import numpy as np
 
-from vmsim.coupling.object import AbstractObject, Instant, Variable
 from vmsim.errors import Problem
+from vmsim.objects.object import AbstractObject, Instant, Variable
 from vmsim.parameters import fields
 from vmsim.parameters.fields import Value
 

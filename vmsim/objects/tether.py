@@ -6,14 +6,14 @@ from typing import Any
 import jax.numpy as jnp
 from jax import Array
 
-from vmsim.coupling.controller import Parts
-from vmsim.coupling.object import AbstractObject, Instant
-from vmsim.dynamics.records import Output
-from vmsim.effectors.anchor import Anchor
+from vmsim.effectors.loads import Anchor
 from vmsim.errors import Problem, suggest
 from vmsim.maths.vectors import divide, dot, norm
+from vmsim.objects.object import AbstractObject, Instant
 from vmsim.parameters import fields
 from vmsim.parameters.fields import Value
+from vmsim.systems.block import Parts
+from vmsim.systems.ports import Output
 
 
 class Tether(AbstractObject):

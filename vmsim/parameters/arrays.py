@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from vmsim.maths.tracing import is_traced
+from vmsim.compiler.tracing import is_traced
 from vmsim.parameters.specs import Number
 from vmsim.parameters.units import BadValueError, to_si
 

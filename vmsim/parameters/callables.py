@@ -8,7 +8,7 @@ from typing import Any
 import equinox as eqx
 import jax
 
-from vmsim.maths.tracing import is_traced
+from vmsim.compiler.tracing import is_traced
 from vmsim.parameters.specs import Spec
 from vmsim.parameters.units import BadValueError
 

@@ -7,8 +7,8 @@ from typing import Any, Self
 
 import equinox as eqx
 
+from vmsim.compiler.tracing import is_traced
 from vmsim.errors import InputError, Problem
-from vmsim.maths.tracing import is_traced
 from vmsim.parameters.specs import Number, Spec, read_argument
 
 
@@ -91,3 +91,20 @@ def _spec(field: dataclasses.Field[Any]) -> Spec:
     kind = getattr(field.type, "__name__", str(field.type))
     is_number = kind.rpartition(".")[2] in ("float", "Array", "ndarray")
     return Number(shape=None) if is_number and not field.metadata.get("static") else Spec()
+
+
+def size_problems(
+    part: Any, sizes: Mapping[str, tuple[str, ...]], for_a_mesh: str
+) -> Iterator[Problem]:
+    """`sizes` has the fields that each shape needs; `for_a_mesh` says in words what a mesh does."""
+    wanted = sizes[part.shape]
+    needs = for_a_mesh if part.shape == "mesh" else " and ".join(wanted)
+    for key in dict.fromkeys(key for keys in sizes.values() for key in keys):
+        if key in wanted and getattr(part, key) is None:
+            fault, remedy = "is missing", "Add it"
+        elif key not in wanted and getattr(part, key) is not None:
+            fault, remedy = "does not apply", "Remove it"
+        else:
+            continue
+        takes = f'shape = "{part.shape}" takes {needs}'
+        yield Problem(key, f"{fault}: {takes}. {remedy}, or choose another shape.")

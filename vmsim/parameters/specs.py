@@ -11,8 +11,8 @@ from typing import Any
 import jax.numpy as jnp
 import numpy as np
 
+from vmsim.compiler.tracing import is_traced
 from vmsim.errors import InputError, Problem
-from vmsim.maths.tracing import is_traced
 from vmsim.parameters.units import QUANTITY_START, BadValueError, to_si
 
 

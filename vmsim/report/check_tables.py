@@ -6,12 +6,12 @@ import numpy as np
 from rich.console import RenderableType
 from rich.text import Text
 
-from vmsim.environment.bodies import constant
+from vmsim.environment.gravity import constant
 from vmsim.report.tables import table
-from vmsim.simulation.craft import crafts_of
-from vmsim.simulation.scenario import Scenario
+from vmsim.scenario.parts import vehicles_of
+from vmsim.scenario.scenario import Scenario
 from vmsim.studies.inspection import MassProperties, Oscillations
-from vmsim.studies.linear.modes import shares
+from vmsim.studies.linear.modes import fractions
 
 _MOST_MODES = 20
 
@@ -34,8 +34,8 @@ def describe_masses(masses: Mapping[str, MassProperties]) -> Iterator[Renderable
 
 def describe_orbits(scenario: Scenario) -> Iterator[RenderableType]:
     """In the units that people think in, so that a bare number meant in those stands out."""
-    for name, craft in crafts_of(scenario).items():
-        if (orbit := craft.orbit) is None:
+    for name, vehicle in vehicles_of(scenario).items():
+        if (orbit := vehicle.orbit) is None:
             continue
         periapsis, radius = orbit.periapsis(scenario.gravity), constant(scenario.gravity, "radius")
         rows = [
@@ -51,7 +51,12 @@ def describe_orbits(scenario: Scenario) -> Iterator[RenderableType]:
 
 def describe_frequencies(found: Oscillations) -> Iterator[RenderableType]:
     rows = [
-        [f"{m.frequency:.5g}", f"{m.frequency / (2 * np.pi):.5g}", _damping(m.damping), shares(m)]
+        [
+            f"{m.frequency:.5g}",
+            f"{m.frequency / (2 * np.pi):.5g}",
+            _damping(m.damping),
+            fractions(m),
+        ]
         for m in found.modes[:_MOST_MODES]
     ]
     if rows:

@@ -7,11 +7,10 @@ from vmsim.errors import InputError, Problem
 from vmsim.files.atomic import check_writable
 from vmsim.report.results import save_comparison
 from vmsim.report.writing import Folder
-from vmsim.simulation.scenario import Scenario
+from vmsim.scenario.scenario import Scenario
 from vmsim.simulation.simulate import check_ready
-from vmsim.sizing.reference import BurnSizing
-from vmsim.twin.comparison import Comparison, applied, run_both
-from vmsim.twin.summary import summarize
+from vmsim.studies.sizing.reference import BurnSizing
+from vmsim.studies.twin.comparison import Comparison, applied, run_both, summarize
 
 
 def compare(

@@ -9,7 +9,7 @@ from vmsim.maths.rotations import mrp_from_quaternion
 from vmsim.parameters.entries import component_names
 from vmsim.report.style import plain
 from vmsim.simulation.trajectory import Trajectory
-from vmsim.twin.comparison import UNITS, Comparison
+from vmsim.studies.twin.comparison import UNITS, Comparison
 
 _MOST_OTHERS = 16
 _DIFFERENCE_TITLES = {

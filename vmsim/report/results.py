@@ -14,14 +14,14 @@ from vmsim.files.scenario_file import from_toml
 from vmsim.files.text import locate
 from vmsim.files.types import Types
 from vmsim.report.writing import Folder, write_csv, write_json, write_scenario
-from vmsim.simulation.scenario import Scenario
+from vmsim.scenario.scenario import Scenario
 from vmsim.simulation.simulate import check_ready
-from vmsim.simulation.status import Status
 from vmsim.simulation.trajectory import Trajectory, until_the_end
+from vmsim.systems.status import Status
 from vmsim.views import View, Viewable
 
 if TYPE_CHECKING:
-    from vmsim.twin.comparison import Comparison
+    from vmsim.studies.twin.comparison import Comparison
 
 HISTORIES = "histories.npz"
 
@@ -51,7 +51,7 @@ class Results(Viewable):
     @property
     def comparison(self) -> "Comparison | None":
         """None for a plain run. Its timing is not kept here, but in timing.csv."""
-        from vmsim.twin.comparison import Comparison  # A plain run starts faster without it.
+        from vmsim.studies.twin.comparison import Comparison
 
         runs, _, notes = self._histories
         if "mjx" not in runs:

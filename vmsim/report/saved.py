@@ -4,8 +4,7 @@ import os
 from pathlib import Path
 from typing import Any
 
-from vmsim.environment.bodies import BODIES, constant
-from vmsim.environment.gravity import PointGravity
+from vmsim.environment.gravity import BODIES, PointGravity, constant
 from vmsim.errors import InputError, Problem
 from vmsim.files.atomic import staged
 from vmsim.files.ccsds import save_aem, save_oem

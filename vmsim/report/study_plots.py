@@ -35,15 +35,17 @@ def plot_bands(
     if "time" not in values.dims:
         raise InputError(Problem(f'"{output}"', "does not run over time. Use plot_histogram."))
     require_single(values.isel(run=0, time=0))
-    shares = read_argument("coverage", coverage, Number(shape=None, above=0, at_most=100))
+    fractions = read_argument("coverage", coverage, Number(shape=None, above=0, at_most=100))
     time, table = values["time"].values, values.values
     median = np.median(table, axis=0)
     offset = median * about_median
     with _drawing(axes) as axes:
-        for rank, share in enumerate(np.sort(np.ravel(shares))[::-1]):
-            low, high = np.percentile(table, [50 - share / 2, 50 + share / 2], axis=0) - offset
+        for rank, fraction in enumerate(np.sort(np.ravel(fractions))[::-1]):
+            low, high = (
+                np.percentile(table, [50 - fraction / 2, 50 + fraction / 2], axis=0) - offset
+            )
             shade: Any = {"color": COLORS[0], "alpha": min(0.18 + 0.17 * rank, 1), "linewidth": 0}
-            axes.fill_between(time, low, high, label=f"{share:g} % of runs", **shade)
+            axes.fill_between(time, low, high, label=f"{fraction:g} % of runs", **shade)
         axes.plot(time, median - offset, color=COLORS[0], linewidth=1, label="median")
         if linear is not None:
             center, sigma = (a.sel(time=time).values for a in _prediction(linear, output, time))

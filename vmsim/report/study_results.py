@@ -1,23 +1,27 @@
-"""The result folders of the commands `sweep` and `sensitivity`."""
+"""The result folders of sweeps and sensitivities, and their summaries for a terminal."""
 
 import math
 import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import xarray as xr
+from rich.console import RenderableType
+from rich.text import Text
 
 from vmsim.errors import InputError, Problem
 from vmsim.files.atomic import staged
 from vmsim.files.histories import require_format
 from vmsim.parameters.entries import entry_paths
+from vmsim.report.tables import table
 from vmsim.report.writing import Folder, finite_rows, write_csv, write_netcdf, write_scenario
+from vmsim.scenario.scenario import Scenario
 from vmsim.simulation.labels import FORMAT
-from vmsim.simulation.scenario import Scenario
 from vmsim.studies.datasets import at_time, pick
 from vmsim.studies.derivatives.sensitivity import Sensitivity
-from vmsim.studies.results import input_names, output_names, require_sweep
+from vmsim.studies.results import finished_runs, input_names, output_names, require_sweep
 
 _MOST_PLOTTED = 24
 
@@ -98,3 +102,40 @@ def _plotted(dataset: xr.Dataset, outputs: list[str], first: str) -> list[tuple[
 
 def _save(figure: Any, folder: Path, name: str) -> None:
     figure.savefig(folder / f"{re.sub(r'[^-.0-9A-Za-z_]', '_', name)[:120]}.png", dpi=150)
+
+
+_DRIVERS = 3
+
+
+def describe_sweep(runs: xr.Dataset) -> Iterator[RenderableType]:
+    finished, rows = finished_runs(runs), []
+    if runs.attrs.get("backend") == "xla":
+        yield Text(f"The sweep ran under XLA. {runs.attrs['backend_reason']}")
+    yield Text(f"{finished.sizes['run']:,} of {runs.sizes['run']:,} runs finished.\n")
+    for name in output_names(runs):
+        for label, values in final_columns(finished, [name], "run").items():
+            figures = [""] * 4
+            if never := np.isinf(values).sum():
+                label += f" (never in {never:,} runs)"
+            if len(values := values[np.isfinite(values)]):
+                spread = values.std(ddof=min(1, len(values) - 1))
+                figures = [
+                    f"{values.mean():.7g}",
+                    f"{spread:.3g}",
+                    f"{values.min():.7g}",
+                    f"{values.max():.7g}",
+                ]
+            rows.append([label, runs[name].units, *figures])
+    yield table(rows, "At the end", "Unit", "Mean", "Sigma", "Least", "Most")
+
+
+def describe_sensitivity(result: Sensitivity) -> Iterator[RenderableType]:
+    dispersed, rows = result.parameter_covariance is not None, []
+    for label in final_columns(result.jacobian, [str(name) for name in result.values], "parameter"):
+        value = at_time(pick(result.values, label), None)
+        spread = [f"{float(at_time(result.sigma(label), None)):.3g}"] if dispersed else []
+        ranking = result.ranking(label)[:_DRIVERS] if can_rank(result, label) else []
+        drivers = "\n".join(f"{e['parameter'].item()} {float(e):+.3g}" for e in ranking if e != 0)
+        rows.append([label, f"{float(value):.7g} {value.units}", *spread, drivers])
+    last = ("Sigma", "Change for one sigma") if dispersed else ("Largest elasticities",)
+    yield table(rows, "At the end", "Value", *last)

@@ -12,7 +12,7 @@ from vmsim.simulation.trajectory import Trajectory
 
 if TYPE_CHECKING:  # A plain run starts faster without them.
     from vmsim.simulation.audit import Audit
-    from vmsim.twin.comparison import Comparison
+    from vmsim.studies.twin.comparison import Comparison
 
 
 def describe_run(trajectory: Trajectory) -> Iterator[RenderableType]:

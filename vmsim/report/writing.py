@@ -15,7 +15,7 @@ import vmsim
 from vmsim.errors import InputError
 from vmsim.files.scenario_file import to_toml
 from vmsim.files.types import Types
-from vmsim.simulation.scenario import Scenario
+from vmsim.scenario.scenario import Scenario
 
 if TYPE_CHECKING:  # A plain run starts sooner without it.
     import xarray as xr

@@ -1,32 +1,43 @@
 """Whether a run's energy, power and momentum add up."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from vmsim.compiling.wrappers import compiled
-from vmsim.coupling.vehicle_member import MAIN
-from vmsim.dynamics.balance import MASS_CHANGE, Amounts, radius_of_gyration
-from vmsim.dynamics.snapshot import take_snapshot
+from vmsim.compiler.wrappers import compiled
 from vmsim.errors import InputError, Problem, suggest
-from vmsim.simulation.assembly import assemble
-from vmsim.simulation.bookkeeper import Bookkeeper, Entry
-from vmsim.simulation.contacts import refuse_rigid
-from vmsim.simulation.craft import crafts_of
-from vmsim.simulation.failures import Verdict, judge, raise_if_failed
-from vmsim.simulation.grid import Grid
-from vmsim.simulation.scenario import Scenario
+from vmsim.integrate.grid import Grid
+from vmsim.multibody.balance import (
+    MASS_CHANGE,
+    Amounts,
+    contents,
+    in_motion,
+    inflows,
+    radius_of_gyration,
+)
+from vmsim.multibody.model import VehicleContext, VehicleState
+from vmsim.multibody.snapshot import take_snapshot
+from vmsim.multibody.vehicle import MAIN, VehicleSystem
+from vmsim.scenario.checks.contact import refuse_rigid
+from vmsim.scenario.parts import vehicles_of
+from vmsim.scenario.scenario import Scenario
+from vmsim.simulation.diagnostics import Diagnostics, diagnose, raise_if_failed
 from vmsim.simulation.setup import Setup, grid_of, set_up
-from vmsim.simulation.simulate import check_ready, run_over
+from vmsim.simulation.simulate import check_ready, run_over, samples_of
+from vmsim.simulation.simulator import build_simulator
+from vmsim.systems.diagram import Subsystem, until_stopped
+from vmsim.systems.system import Context
 from vmsim.views import View, Viewable
 
 # A rigid vehicle pushed through its center holds only rounding noise about that center. Energy
-# below this share of what the push has given it is taken to be that noise.
+# below this fraction of what the push has given it is taken to be that noise.
 _NOISE = 1e-12
+SWITCHES = "system.switches"
 
 
 @dataclass(frozen=True)
@@ -56,7 +67,7 @@ class Ledger:
 
 @dataclass(frozen=True, repr=False)
 class Audit(Viewable):
-    """The books of a run. Energy is kinetic plus that in springs; gravity counts as a source.
+    """The balances of a run. Energy is kinetic plus that in springs; gravity counts as a source.
 
     For a free hub, energy and angular momentum are taken about the system's center of mass. For
     a fixed one they are taken about the hub's origin. Vectors are in inertial axes.
@@ -90,12 +101,12 @@ def audit(scenario: Scenario, *, vehicle: str = MAIN) -> Audit:
     """
     check_ready(scenario)
     refuse_rigid(scenario, "the audit")
-    if vehicle not in (names := list(crafts_of(scenario))):
+    if vehicle not in (names := list(vehicles_of(scenario))):
         reason = f"names no vehicle. {suggest(vehicle, names, 'Vehicles here')}"
         raise InputError(Problem("vehicle", reason, vehicle))
-    books = run_over(_keep_books, set_up(scenario), grid_of(scenario), vehicle)
-    entries, (mass, radius), verdict = jax.device_get(books)
-    raise_if_failed(verdict)
+    found = run_over(_integrate_sources, set_up(scenario), grid_of(scenario), vehicle)
+    entries, (mass, radius), diagnostics = jax.device_get(found)
+    raise_if_failed(diagnostics)
     ledgers = [
         Ledger(*jax.tree.map(lambda a, i=i: a[i], tuple(entries), is_leaf=_is_amounts))
         for i in range(3)
@@ -104,23 +115,87 @@ def audit(scenario: Scenario, *, vehicle: str = MAIN) -> Audit:
     return Audit(scenario.run.times(), *ledgers, errors=errors)
 
 
+class Jumps(NamedTuple):
+    """What the events so far have supplied."""
+
+    mass_change: Amounts
+    energy: Array
+
+
+class Entry(NamedTuple):
+    """The balances at one time."""
+
+    value: Amounts
+    rate: Amounts
+    supplied: dict[str, Amounts]
+    flows: dict[str, Amounts]
+
+
+class AuditedVehicle(VehicleSystem):
+    """It integrates, beside its motion, what each source has supplied to it."""
+
+    def start(self) -> VehicleContext:
+        time, state, discrete = start = super().start()
+        sources = jax.eval_shape(lambda: inflows(self.model, start))
+        supplied, jumps = dict.fromkeys(sources, _nothing()), Jumps(_nothing(), jnp.zeros(()))
+        return Context(time, state._replace(integrals=supplied), discrete._replace(integrals=jumps))
+
+    def derivative(self, context: VehicleContext) -> VehicleState:
+        plain = context._replace(state=context.state._replace(integrals=None))
+        return super().derivative(plain)._replace(integrals=inflows(self.model, plain))
+
+    def switch(self, due: Array, context: VehicleContext) -> VehicleContext:
+        """An event may drop mass and may take or give energy. It has no source of momentum."""
+        model, after = self.model, super().switch(due, context)
+        old, new = take_snapshot(model, context), take_snapshot(model, after)
+        dropped = jax.tree.map(
+            jnp.subtract, *(in_motion(model, context.state, old, masses) for masses in (new, old))
+        )
+        energy = contents(model, after).energy - contents(model, context).energy - dropped.energy
+        jumps = _add(context.discrete.integrals, Jumps(dropped, energy))
+        return after._replace(discrete=after.discrete._replace(integrals=jumps))
+
+    def entry(self, context: VehicleContext) -> Entry:
+        time, state, discrete = context
+        along = until_stopped(
+            discrete.stopped_at, (jnp.ones_like(time), self.derivative(context)), 0.0
+        )
+        value, rate = jax.jvp(
+            lambda t, y: contents(self.model, Context(t, y, discrete)), (time, state), along
+        )
+        supplied = state.integrals | {
+            MASS_CHANGE: _add(state.integrals[MASS_CHANGE], discrete.integrals.mass_change),
+            SWITCHES: _nothing()._replace(energy=discrete.integrals.energy),
+        }
+        return Entry(value, rate, supplied, along[1].integrals)
+
+
+def _nothing() -> Amounts:
+    return Amounts(jnp.zeros(()), jnp.zeros(3), jnp.zeros(3))
+
+
+def _add(a: Any, b: Any) -> Any:
+    return jax.tree.map(jnp.add, a, b)
+
+
 @compiled
-def _keep_books(setup: Setup, grid: Grid, name: str) -> tuple[Entry, tuple[Array, Array], Verdict]:
-    assembly = assemble(setup, {name: Bookkeeper})
-    histories = assembly.integrate(grid, assembly.start())
-    team = next(index for index, team in enumerate(assembly.teams) if name in team.names)
-    group, history = assembly.groups[team], histories[team]
-    row = [member.name for member in group.members].index(name)
+def _integrate_sources(
+    setup: Setup, grid: Grid, name: str
+) -> tuple[Entry, tuple[Array, Array], Diagnostics]:
+    simulator = build_simulator(setup, {name: AuditedVehicle})
+    histories = simulator.integrate(grid, simulator.start())
+    index = next(index for index, solver in enumerate(simulator.solvers) if name in solver.names)
+    part, samples = simulator.parts[index], samples_of(simulator.diagram, histories)
 
-    def entry(*instant: Any) -> Entry:
-        return group.each(lambda m, *own: m.entry(*own) if m.name == name else None, *instant)[row]
+    def audited(pairs: Sequence[Subsystem]) -> tuple[AuditedVehicle, VehicleContext]:
+        return next((s, own) for s, own in pairs if isinstance(s, AuditedVehicle))
 
-    times = history.times.clip(max=group.stop_times(history.end.held).min(initial=jnp.inf))
-    entries = jax.lax.map(lambda at: entry(*at), (times, history.state, history.held))
-    keeper: Any = group.members[row]
-    start = take_snapshot(keeper.model, jnp.zeros(()), *keeper.model.start())
-    verdict = judge(assembly, histories, {("The audit",): entries})
-    return entries, (start.mass(), radius_of_gyration(start)), verdict
+    own = histories[index].samples._replace(time=samples.time)
+    entries = jax.lax.map(lambda at: AuditedVehicle.entry(*audited(part.connected(at))), own)
+    vehicle, context = audited(part.split(part.start()))
+    start = take_snapshot(vehicle.model, context)
+    diagnostics = diagnose(simulator, histories, {("The audit",): entries})
+    return entries, (start.mass(), radius_of_gyration(start)), diagnostics
 
 
 def _errors(ledgers: list[Ledger], mass: float, radius: float, duration: float) -> dict[str, float]:

@@ -1,5 +1,6 @@
 """A run at one instant, with all that it needs to go on."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -10,13 +11,15 @@ import numpy as np
 from jax import Array
 
 from vmsim.errors import InputError, Problem
-from vmsim.simulation.assembly import Assembly
-from vmsim.simulation.grid import Point
+from vmsim.integrate.grid import Point
+from vmsim.simulation.simulator import Simulator
 from vmsim.simulation.trajectory import Trajectory
 from vmsim.views import View, Viewable, brief
 
 # These states are the solvers'. They may be absent, so that a run can go on with other solvers.
 SOLVERS = "run."
+# A checkpoint may also have the loads of contact, which follow from its states.
+_LOADS = re.compile(r"\.held\.(force|torque|impulse|slip|depth|limit)$")
 
 
 class Checkpoint(Viewable, eqx.Module):
@@ -42,18 +45,20 @@ class Checkpoint(Viewable, eqx.Module):
         return View("Checkpoint", ("Output", "Value", "Unit"), rows)
 
 
-def to_states(assembly: Assembly, points: Sequence[Point]) -> dict[str, Array]:
-    return {name: jnp.asarray(value, float) for name, value in _named(assembly, points).items()}
+def to_states(simulator: Simulator, points: Sequence[Point]) -> dict[str, Array]:
+    return {name: jnp.asarray(value, float) for name, value in _named(simulator, points).items()}
 
 
-def from_states(assembly: Assembly, time: Any, states: Mapping[str, Array]) -> list[Point]:
-    template = [point._replace(time=jnp.asarray(time, float)) for point in assembly.start()]
+def from_states(simulator: Simulator, time: Any, states: Mapping[str, Array]) -> list[Point]:
+    template = [
+        Point(at._replace(time=jnp.asarray(time, float)), size) for at, size in simulator.start()
+    ]
     leaves, structure = jax.tree.flatten(template)
     ends = np.cumsum([leaf.size for leaf in leaves])
     indices = [
         np.arange(end - a.size, end).reshape(a.shape) for a, end in zip(leaves, ends, strict=True)
     ]
-    places = _named(assembly, jax.tree.unflatten(structure, indices))
+    places = _named(simulator, jax.tree.unflatten(structure, indices))
     if problems := list(_misfits(places, states)):
         raise InputError(*problems)
     names = [name for name in places if name in states]
@@ -65,13 +70,11 @@ def from_states(assembly: Assembly, time: Any, states: Mapping[str, Array]) -> l
     return jax.tree.unflatten(structure, [p.reshape(a.shape).astype(a.dtype) for p, a in pieces])
 
 
-def _named(assembly: Assembly, points: Sequence[Point]) -> dict[str, Any]:
+def _named(simulator: Simulator, points: Sequence[Point]) -> dict[str, Any]:
     named = {}
-    for group, (time, state, held, size) in zip(assembly.groups, points, strict=True):
-        for member, *own in zip(group.members, state, held.members, strict=True):
-            named |= member.named(*own)
-        solver = {"clock": time, "step": size, **held.outside}
-        named |= {f"{SOLVERS}{group.members[0].name}.{key}": v for key, v in solver.items()}
+    for part, (context, size) in zip(simulator.parts, points, strict=True):
+        solver = {"clock": context.time, "step": size, **context.discrete.outside}
+        named |= part.named(context) | {f"{SOLVERS}{part.name}.{k}": v for k, v in solver.items()}
     return named
 
 
@@ -82,7 +85,7 @@ def _misfits(places: Mapping[str, Any], states: Mapping[str, Any]) -> Iterator[P
             if (shape := np.shape(states[name])) != (wanted := np.shape(places[name])):
                 reason = f'has "{name}" in the shape {shape}, not {wanted}. {remedy}'
                 yield Problem("The checkpoint", reason)
-        elif not name.startswith(SOLVERS):
+        elif not name.startswith(SOLVERS) and (name in places or not _LOADS.search(name)):
             fault = "lacks the state" if name in places else "has the unknown state"
             yield Problem("The checkpoint", f'{fault} "{name}". {remedy}')
             return

@@ -9,23 +9,25 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from vmsim.compiling.wrappers import compiled
-from vmsim.coupling.controller import AbstractController
-from vmsim.coupling.fault import Fault, last_message
+from vmsim.compiler.tracing import is_traced
+from vmsim.compiler.wrappers import compiled
+from vmsim.control.controller import AbstractController
 from vmsim.effectors.sensors import AbstractSensor
 from vmsim.errors import InputError, Problem, SimulationError, require_result
-from vmsim.maths.tracing import is_traced
+from vmsim.integrate.grid import Grid, Point, sample_grid, step_grid
 from vmsim.parameters.specs import Number, Setting, read_argument
-from vmsim.simulation.assembly import assemble
+from vmsim.scenario.parts import parts_of
+from vmsim.scenario.scenario import Scenario
 from vmsim.simulation.checkpoint import SOLVERS, Checkpoint, from_states, to_states
-from vmsim.simulation.failures import Verdict, raise_if_failed, spoil_if_failed
-from vmsim.simulation.grid import Grid, sample_grid, step_grid
-from vmsim.simulation.scenario import Scenario, parts_of
+from vmsim.simulation.diagnostics import Diagnostics, nan_if_failed, raise_if_failed
 from vmsim.simulation.setup import Setup, set_up
 from vmsim.simulation.simulate import as_trajectory, check_ready, record, run_over
+from vmsim.simulation.simulator import build_simulator
 from vmsim.simulation.trajectory import Trajectory
+from vmsim.systems.diagram import joined
+from vmsim.systems.status import Fault, last_message
 
-States = Mapping[str, Array]
+Named = Mapping[str, Array]
 
 
 def start(scenario: Scenario) -> Checkpoint:
@@ -67,8 +69,8 @@ def resume(
     samples = np.r_[first, samples[(samples > first + near) & (samples < last - near)], last]
     setup = set_up(scenario)
     grid = sample_grid(samples, setup.period)
-    trajectory, states, outputs, verdict = run_over(_resume, setup, grid, checkpoint.states)
-    raise_if_failed(verdict)
+    trajectory, states, outputs, diagnostics = run_over(_resume, setup, grid, checkpoint.states)
+    raise_if_failed(diagnostics)
     return trajectory, Checkpoint(np.float64(last), states, outputs)
 
 
@@ -94,7 +96,7 @@ def _periods(scenario: Scenario) -> dict[str, Any]:
     }
 
 
-def _step(scenario: Scenario, time: Any, states: States, duration: Any) -> Checkpoint:
+def _step(scenario: Scenario, time: Any, states: Named, duration: Any) -> Checkpoint:
     ticks, setup = 0, set_up(scenario)
     if (period := setup.period) is not None:
         if is_traced(duration):
@@ -103,8 +105,8 @@ def _step(scenario: Scenario, time: Any, states: States, duration: Any) -> Check
         ticks = 2 ** math.ceil(math.log2(max(duration / period, 1)))  # Few sizes, for XLA.
     end = _later(time, duration)
     grid = step_grid(np.float64(0) + time, end, period, ticks)
-    states, outputs, verdict = run_over(_advance, setup, grid, states)
-    raise_if_failed(verdict)
+    states, outputs, diagnostics = run_over(_advance, setup, grid, states)
+    raise_if_failed(diagnostics)
     return Checkpoint(end, states, outputs)
 
 
@@ -119,31 +121,36 @@ def _later(time: Any, duration: Any) -> Any:
 
 
 @compiled
-def _first_states(setup: Setup) -> tuple[States, tuple[Fault, ...]]:
+def _first_states(setup: Setup) -> tuple[Named, list[Fault]]:
     """With a fault they are NaN, since later steps seek no equilibrium and would miss its lack."""
-    assembly = assemble(setup)
-    faults = assembly.faults(starts := assembly.start())
+    simulator = build_simulator(setup)
+    starts = simulator.start()
+    faults = simulator.diagram.faults(joined([start.context for start in starts]))
     refused = jnp.array([False, *(fault.applies for fault in faults)]).any()
-    starts = [
-        start._replace(state=jax.tree.map(lambda a: jnp.where(refused, jnp.nan, a), start.state))
-        for start in starts
-    ]
-    return to_states(assembly, starts), faults
+    for index, (context, size) in enumerate(starts):
+        state = jax.tree.map(lambda value: jnp.where(refused, jnp.nan, value), context.state)
+        starts[index] = Point(context._replace(state=state), size)
+    return to_states(simulator, starts), faults
 
 
 @compiled
-def _advance(setup: Setup, grid: Grid, states: States) -> tuple[States, Trajectory, Verdict]:
+def _advance(setup: Setup, grid: Grid, states: Named) -> tuple[Named, Trajectory, Diagnostics]:
     return _resume(setup, grid, states)[1:]
 
 
 @compiled
 def _resume(
-    setup: Setup, grid: Grid, states: States
-) -> tuple[Trajectory, States, Trajectory, Verdict]:
-    scenario, assembly = setup.scenario, assemble(setup, settling=False)
-    histories = assembly.integrate(grid, from_states(assembly, grid.times[0], states))
-    results, verdict = record(scenario, assembly, histories)
-    states = to_states(assembly, [history.end for history in histories])
+    setup: Setup, grid: Grid, states: Named
+) -> tuple[Trajectory, Named, Trajectory, Diagnostics]:
+    scenario, simulator = setup.scenario, build_simulator(setup, settling=False)
+    histories = simulator.integrate(grid, from_states(simulator, grid.times[0], states))
+    results, diagnostics = record(scenario, simulator, histories)
+    states = to_states(simulator, [history.end for history in histories])
     states |= {SOLVERS + key: period for key, period in _periods(scenario).items()}
-    trajectory = as_trajectory(scenario, results, verdict)
-    return trajectory, spoil_if_failed(states, verdict, scenario), trajectory.at_sample(-1), verdict
+    trajectory = as_trajectory(scenario, results, diagnostics)
+    return (
+        trajectory,
+        nan_if_failed(states, diagnostics, scenario),
+        trajectory.at_sample(-1),
+        diagnostics,
+    )

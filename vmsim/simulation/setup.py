@@ -13,43 +13,64 @@ import numpy as np
 
 from vmsim import limits
 from vmsim.errors import InputError, Problem
+from vmsim.integrate.grid import Grid, sample_grid
+from vmsim.integrate.settings import SolverSettings
 from vmsim.parameters.frozen import Frozen
-from vmsim.simulation.grid import Grid, sample_grid
-from vmsim.simulation.links import Team, exchange_period, teams_of
-from vmsim.simulation.run import Run
-from vmsim.simulation.scenario import Scenario
-from vmsim.simulation.solving import Solving
+from vmsim.scenario.links import Link, exchange_period, links_of
+from vmsim.scenario.run import Run
+from vmsim.scenario.scenario import Scenario
 
-_KEPT = 8
+_KEPT = 8  # Runs often follow each other with other parameters and the same settings.
+# The steps allowed beyond the fixed ones, and those whose states reverse mode keeps at a time.
+_SPARE_PER_SAMPLE, _SPARE_PER_RUN = 2**15, 2**22
+_STORED_PER_RUN, _MOST_STORED = 2**13, 2**13
 
 
 class Setup(NamedTuple):
     scenario: Scenario
     """Its runs have only their structure."""
-    teams: tuple[Solving, ...]
-    period: Any
-    """Between two exchanges; None if there is one team."""
+    solvers: tuple[SolverSettings, ...]
+    period: np.float64 | None
+    """Between two exchanges; None if there is one solver."""
 
 
 def set_up(scenario: Scenario) -> Setup:
-    teams = teams_of(scenario)
-    period, cell = exchange_period(teams), _noise_cell(scenario, teams)
+    links = links_of(scenario)
+    period, cell = exchange_period(links), _noise_cell(scenario, links)
     # The integrator sizes its limits by the time between two samples, which ticks divide.
-    interval = None if period is None else min(period, teams[0].run.interval())
+    interval = None if period is None else min(period, links[0].run.interval())
     solving = tuple(
-        _solving(team.run, team.names, team.place, interval, cell if noisy else None)
-        for team, noisy in zip(teams, _noisy(scenario, teams), strict=True)
+        solver_settings(link.run, link.names, link.place, interval, cell if noisy else None)
+        for link, noisy in zip(links, _noisy(scenario, links), strict=True)
     )
-    return Setup(_structure_of(scenario), solving, period and np.float64(period))
+    return Setup(_structure_of(scenario), solving, None if period is None else np.float64(period))
 
 
 def grid_of(scenario: Scenario) -> Grid:
-    """The run's samples, and the ticks between them."""
-    return _grid(scenario.run, exchange_period(teams_of(scenario)))
+    """Return the run's samples, and the ticks between them."""
+    return _grid(scenario.run, exchange_period(links_of(scenario)))
 
 
-# Runs often follow each other with other parameters and the same settings.
-_solving = functools.lru_cache(_KEPT)(Solving.of)
+@functools.lru_cache(_KEPT)
+def solver_settings(
+    run: Run,
+    names: tuple[str, ...] = (),
+    place: str = "run",
+    interval: float | None = None,
+    noise_cell: float | None = None,
+) -> SolverSettings:
+    """`interval` takes the place of the time between the run's samples."""
+    longest = run.step and run.longest_step()
+    if interval is not None:
+        run = run.replace_unchecked(sample=interval, sample_times=None)
+    samples, fixed = len(run.times()), run.steps_per_sample()
+    most = run.max_steps or fixed + max(_SPARE_PER_SAMPLE, _SPARE_PER_RUN // samples)
+    numbers = (run.duration, run.interval(), run.step, longest, *run.tolerances())
+    operands: list[Any] = [number and np.float64(number) for number in numbers]
+    stored = np.empty((min(fixed + _STORED_PER_RUN // samples + 8, _MOST_STORED), 0), bool)
+    operands += [np.int64(most), stored, noise_cell and np.float64(noise_cell)]
+    cells = math.ceil(run.step / noise_cell - 1e-6) + 1 if run.step and noise_cell else 0
+    return SolverSettings(names, place, run.chosen_solver(), *operands, noise_cells=cells)
 
 
 @functools.lru_cache(_KEPT)
@@ -69,15 +90,15 @@ def _blank(part: Any) -> Any:
     return part.replace_unchecked(step=part.step and 1.0, rtol=tolerance, atol=tolerance)
 
 
-def _noisy(scenario: Scenario, teams: Sequence[Team]) -> list[bool]:
-    parts = ([scenario.objects.get(name) for name in team.names] for team in teams)
+def _noisy(scenario: Scenario, links: Sequence[Link]) -> list[bool]:
+    parts = ([scenario.objects.get(name) for name in link.names] for link in links)
     return [any(getattr(part, "noisy", False) for part in own) for own in parts]
 
 
-def _noise_cell(scenario: Scenario, teams: Sequence[Team]) -> float | None:
-    """The time between the points of continuous noise, if there is any."""
-    marks = zip(teams, _noisy(scenario, teams), strict=True)
-    if not (steps := [team.run.step or math.inf for team, noisy in marks if noisy]):
+def _noise_cell(scenario: Scenario, links: Sequence[Link]) -> float | None:
+    """Return the time between the points of continuous noise, if there is any."""
+    marks = zip(links, _noisy(scenario, links), strict=True)
+    if not (steps := [link.run.step or math.inf for link, noisy in marks if noisy]):
         return None
     assert scenario.noise is not None
     if max(steps) / (cell := scenario.noise.step or min(steps)) > limits.REPEATS_IN_A_STEP:

@@ -1,6 +1,5 @@
 """From a scenario to its trajectory."""
 
-from collections import OrderedDict
 from collections.abc import Sequence
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
@@ -9,22 +8,24 @@ import equinox as eqx
 import jax
 import jax.numpy as jnp
 from jax import Array
+from jaxtyping import Float
 
-from vmsim.compiling.wrappers import compiled, traced_once
-from vmsim.coupling.group import Group
-from vmsim.dynamics.outputs import Stacked, unstack
-from vmsim.dynamics.records import Output
+from vmsim.compiler.runtime import require_64_bits
+from vmsim.compiler.tracing import is_traced
+from vmsim.compiler.wrappers import compiled, traced_once
 from vmsim.errors import InputError, Problem
-from vmsim.maths.tracing import is_traced
-from vmsim.runtime import require_64_bits
-from vmsim.simulation.assembly import Assembly, assemble
-from vmsim.simulation.checks.sizes import check_recorded
-from vmsim.simulation.failures import Verdict, judge, raise_if_failed, spoil_if_failed
-from vmsim.simulation.grid import Grid
-from vmsim.simulation.integrate import History
-from vmsim.simulation.scenario import Scenario, parts_of
+from vmsim.integrate.driver import History
+from vmsim.integrate.grid import Grid
+from vmsim.maths.arrays import Count, Values
+from vmsim.scenario.checks.sizes import check_recorded
+from vmsim.scenario.parts import parts_of
+from vmsim.scenario.scenario import Scenario
+from vmsim.simulation.diagnostics import Diagnostics, diagnose, nan_if_failed, raise_if_failed
 from vmsim.simulation.setup import Setup, grid_of, set_up
+from vmsim.simulation.simulator import Simulator, build_simulator
 from vmsim.simulation.trajectory import Trajectory
+from vmsim.systems.diagram import Diagram, DiagramContext, joined
+from vmsim.systems.ports import ByName, Output, Stacked
 
 T = TypeVar("T")
 
@@ -34,10 +35,10 @@ _FEW_PARTS = 48
 class Record(NamedTuple):
     """A trajectory whose outputs are still in their stacks."""
 
-    times: Array
+    times: Float[Array, " samples"]
     outputs: Stacked
-    events: dict[str, Array]
-    steps: Any
+    events: Values
+    steps: Count
 
 
 def simulate(scenario: Scenario) -> Trajectory:
@@ -47,8 +48,8 @@ def simulate(scenario: Scenario) -> Trajectory:
     and their derivatives are NaN, and `Trajectory.status` says why.
     """
     check_ready(scenario)
-    trajectory, verdict = run_with_verdict(scenario)
-    raise_if_failed(verdict)
+    trajectory, diagnostics = run_with_diagnostics(scenario)
+    raise_if_failed(diagnostics)
     return trajectory
 
 
@@ -63,28 +64,32 @@ def check_ready(scenario: Scenario) -> None:
 
 def shapes_of(scenario: Scenario) -> Trajectory:
     """A trajectory with the shapes of this scenario's outputs in place of their values."""
-    return eqx.filter_eval_shape(run_with_verdict, scenario)[0]
+    return eqx.filter_eval_shape(run_with_diagnostics, scenario)[0]
 
 
-def run_with_verdict(scenario: Scenario) -> tuple[Trajectory, Verdict]:
-    results, verdict = run_unfinished(scenario)
+def run_with_diagnostics(scenario: Scenario) -> tuple[Trajectory, Diagnostics]:
+    results, diagnostics = run_unfinished(scenario)
     if isinstance(results, Record) and not is_traced(results):
-        return jax.device_put(finished(scenario, *jax.device_get((results, verdict)))), verdict
-    return finished(scenario, results, verdict), verdict
+        return jax.device_put(
+            finished(scenario, *jax.device_get((results, diagnostics)))
+        ), diagnostics
+    return finished(scenario, results, diagnostics), diagnostics
 
 
-def run_unfinished(scenario: Scenario) -> tuple[Trajectory | Record, Verdict]:
+def run_unfinished(scenario: Scenario) -> tuple[Trajectory | Record, Diagnostics]:
     """Each output of each effector takes code of its own, so many are left in their stacks."""
     program: compiled[..., Any] = _run_whole if len(parts_of(scenario)) <= _FEW_PARTS else _run
     return run_over(program, set_up(scenario), grid_of(scenario))
 
 
-def finished(scenario: Scenario, results: Trajectory | Record, verdict: Verdict) -> Trajectory:
-    return as_trajectory(scenario, results, verdict) if isinstance(results, Record) else results
+def finished(
+    scenario: Scenario, results: Trajectory | Record, diagnostics: Diagnostics
+) -> Trajectory:
+    return as_trajectory(scenario, results, diagnostics) if isinstance(results, Record) else results
 
 
 def run_over(program: compiled[..., T], setup: Setup, grid: Grid, *more: Any) -> T:
-    """A program whose last result is a verdict, unless it would record too much."""
+    """Run a program whose last result is its `Diagnostics`, unless it would record too much."""
     if jax.config.jax_disable_jit:  # pyright: ignore[reportAttributeAccessIssue]
         return program(setup, grid, *more)
     bound: Any = program.bind(setup, grid, *more)
@@ -94,49 +99,48 @@ def run_over(program: compiled[..., T], setup: Setup, grid: Grid, *more: Any) ->
     return bound()
 
 
-def as_trajectory(scenario: Scenario, results: Record, verdict: Verdict) -> Trajectory:
+def as_trajectory(scenario: Scenario, results: Record, diagnostics: Diagnostics) -> Trajectory:
     others = (*scenario.objects, *scenario.controllers)
     owners = (*scenario.effectors, *others)
     outputs = {"time": Output(results.times, "s")}
-    outputs |= unstack(owners, results.outputs, results.times.ndim)
-    return Trajectory(outputs, results.events, verdict.status, results.steps, others)
+    outputs |= ByName(results.outputs, results.times.ndim).in_order(owners)
+    return Trajectory(outputs, results.events, diagnostics.status, results.steps, others)
 
 
 @compiled
-def _run(setup: Setup, grid: Grid) -> tuple[Record, Verdict]:
-    assembly = assemble(setup)
-    return record(setup.scenario, assembly, assembly.integrate(grid, assembly.start()))
+def _run(setup: Setup, grid: Grid) -> tuple[Record, Diagnostics]:
+    simulator = build_simulator(setup)
+    return record(setup.scenario, simulator, simulator.integrate(grid, simulator.start()))
 
 
 @compiled
-def _run_whole(setup: Setup, grid: Grid) -> tuple[Trajectory, Verdict]:
-    results, verdict = _run(setup, grid)
-    return as_trajectory(setup.scenario, results, verdict), verdict
+def _run_whole(setup: Setup, grid: Grid) -> tuple[Trajectory, Diagnostics]:
+    results, diagnostics = _run(setup, grid)
+    return as_trajectory(setup.scenario, results, diagnostics), diagnostics
 
 
 def record(
-    scenario: Scenario, assembly: Assembly, histories: Sequence[History]
-) -> tuple[Record, Verdict]:
-    times, outputs, events, warned = histories[0].times, OrderedDict(), OrderedDict(), {}
-    for group, history in zip(assembly.groups, histories, strict=True):
-        if (stops := group.stop_times(history.end.held)).size:
-            # The samples after a stop repeat the state at the stop, and its time.
-            times = jnp.where(times < stops.min(), times, stops.min())
-        observed, cautions = _observe(group, (times, history.state, history.held))
-        outputs, warned = outputs | observed, warned | cautions
-        for member, held in zip(group.members, history.end.held.members, strict=True):
-            events |= member.events(held)
-    verdict = judge(assembly, histories, outputs, warned)
-    outputs, events = spoil_if_failed((outputs, events), verdict, scenario)
-    return Record(times, outputs, events, sum(h.steps for h in histories)), verdict
+    scenario: Scenario, simulator: Simulator, histories: Sequence[History]
+) -> tuple[Record, Diagnostics]:
+    diagram, end = simulator.diagram, joined([history.end.context for history in histories])
+    samples = samples_of(diagram, histories)
+    # A loop compiles sooner than `vmap`, and takes less memory.
+    outputs, cautions = jax.lax.map(partial(_observe, diagram), samples)
+    diagnostics = diagnose(simulator, histories, outputs, cautions)
+    outputs, events = nan_if_failed((outputs, diagram.event_times(end)), diagnostics, scenario)
+    return Record(
+        samples.time, outputs, events, jnp.array([h.steps for h in histories]).sum()
+    ), diagnostics
 
 
-def _observe(group: Group, samples: tuple[Any, ...]) -> tuple[Stacked, dict[str, Array]]:
-    """The outputs and the warnings. A loop compiles sooner than `vmap`, and takes less memory."""
+def samples_of(diagram: Diagram, histories: Sequence[History]) -> DiagramContext:
+    """Return the samples. Those after a stop repeat the state at the stop, and its time."""
+    samples = joined([history.samples for history in histories])
+    if not (stops := diagram.stop_times(joined([h.end.context for h in histories]))).size:
+        return samples
+    return samples._replace(time=jnp.where(samples.time < stops.min(), samples.time, stops.min()))
 
-    @traced_once
-    def at(group: Group, sample: tuple[Any, ...]) -> tuple[Stacked, dict[str, Array]]:
-        found = group.each(lambda member, *own: member.cautions(*own), *sample)
-        return group.outputs(*sample), {text: on for own in found for text, on in own.items()}
 
-    return jax.lax.map(partial(at, group), samples)
+@traced_once
+def _observe(diagram: Diagram, context: DiagramContext) -> tuple[Stacked, Values]:
+    return diagram.outputs(context), diagram.cautions(context)

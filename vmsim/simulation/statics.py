@@ -2,26 +2,28 @@
 
 from collections import OrderedDict
 from collections.abc import Sequence
-from typing import Any
 
 import jax
 import jax.numpy as jnp
 from jax import Array
 
-from vmsim.compiling.wrappers import compiled
-from vmsim.dynamics.kinematics import plus
-from vmsim.dynamics.model import Model, VehicleState
-from vmsim.dynamics.snapshot import take_snapshot
+from vmsim.compiler.wrappers import compiled
+from vmsim.effectors.appendages import ReactionWheel
 from vmsim.errors import InputError, Problem, suggest
+from vmsim.integrate.driver import History
 from vmsim.maths.vectors import apply
-from vmsim.simulation.assembly import assemble
+from vmsim.multibody.kinematics import plus
+from vmsim.multibody.model import VehicleState
+from vmsim.multibody.roles import can_settle
+from vmsim.multibody.snapshot import take_snapshot
+from vmsim.multibody.vehicle import VehicleSystem
+from vmsim.scenario.scenario import Scenario, require_vehicle
 from vmsim.simulation.checkpoint import Checkpoint, from_states
-from vmsim.simulation.failures import Verdict, raise_if_failed
-from vmsim.simulation.integrate import History
+from vmsim.simulation.diagnostics import Diagnostics, raise_if_failed
 from vmsim.simulation.restart import require_checkpoint
-from vmsim.simulation.scenario import Scenario, require_vehicle
 from vmsim.simulation.setup import Setup, set_up
 from vmsim.simulation.simulate import as_trajectory, check_ready, record
+from vmsim.simulation.simulator import build_simulator
 from vmsim.simulation.trajectory import Trajectory
 
 
@@ -34,25 +36,26 @@ def equilibrium(scenario: Scenario, effectors: str | Sequence[str] | None = None
     check_ready(scenario)
     require_vehicle(scenario)
     if effectors is None:
-        free = [n for n, e in scenario.effectors.items() if e.settles_by_default and e.can_settle()]
+        others = {n: e for n, e in scenario.effectors.items() if not isinstance(e, ReactionWheel)}
+        free = [name for name, effector in others.items() if can_settle(effector)]
         effectors = scenario.initial.settled or free
     if not effectors:
         reason = "has nothing that could settle. Add a joint, a slosh mass or a flexible body."
         raise InputError(Problem("The vehicle", reason))
-    outputs, verdict = at_the_start(set_up(scenario.set({"initial.settled": effectors})))
-    raise_if_failed(verdict)
+    outputs, diagnostics = at_the_start(set_up(scenario.set({"initial.settled": effectors})))
+    raise_if_failed(diagnostics)
     return outputs
 
 
 @compiled
-def at_the_start(setup: Setup) -> tuple[Trajectory, Verdict]:
-    scenario, assembly, zero = setup.scenario, assemble(setup), jnp.zeros((), int)
+def at_the_start(setup: Setup) -> tuple[Trajectory, Diagnostics]:
+    scenario, simulator, zero = setup.scenario, build_simulator(setup), jnp.zeros((), int)
     histories = []
-    for start in assembly.start():
-        time, state, held = jax.tree.map(lambda value: jnp.asarray(value)[None], start[:3])
-        histories.append(History(state, held, zero, start.time, zero, time, start))
-    results, verdict = record(scenario, assembly, histories)
-    return as_trajectory(scenario, results, verdict).at_sample(0), verdict
+    for start in simulator.start():
+        samples = jax.tree.map(lambda value: jnp.asarray(value)[None], start.context)
+        histories.append(History(samples, start, zero, start.context.time, zero))
+    results, diagnostics = record(scenario, simulator, histories)
+    return as_trajectory(scenario, results, diagnostics).at_sample(0), diagnostics
 
 
 def mass_jacobian(
@@ -84,17 +87,17 @@ def mass_jacobian(
 
 @compiled
 def _blocks(setup: Setup, body: str | None, checkpoint: Checkpoint | None) -> dict[str, Array]:
-    assembly = assemble(setup, settling=checkpoint is None)
-    starts = assembly.start()
+    simulator = build_simulator(setup, settling=checkpoint is None)
+    starts = simulator.start()
     if checkpoint is not None:
-        starts = from_states(assembly, jnp.asarray(checkpoint.time), checkpoint.states)
-    member: Any = assembly.groups[0].members[0]
-    time, state, held = starts[0].time, starts[0].state[0], starts[0].held.members[0]
-    model: Model = member.model
+        starts = from_states(simulator, jnp.asarray(checkpoint.time), checkpoint.states)
+    vehicle, context = simulator.parts[0].split(starts[0].context)[0]
+    assert isinstance(vehicle, VehicleSystem)
+    model = vehicle.model
 
     def momentum(state: VehicleState) -> Array:
         """It is Jm times the speeds, from the same velocities that give loads their power."""
-        snapshot = take_snapshot(model, time, state, held)
+        snapshot = take_snapshot(model, context._replace(state=state))
         named = [(("hub",), snapshot.hub), *((p.stack.names, p.bodies) for p in snapshot.parts)]
         return plus(
             jnp.zeros(3),
@@ -107,9 +110,9 @@ def _blocks(setup: Setup, body: str | None, checkpoint: Checkpoint | None) -> di
             ),
         )
 
-    slopes = jax.jacrev(momentum)(state)
-    return {"hub.velocity": slopes.velocity, "hub.omega": slopes.omega} | {
+    jacobian = jax.jacrev(momentum)(context.state)
+    return {"hub.velocity": jacobian.velocity, "hub.omega": jacobian.omega} | {
         f"{name}.u": moving.u[:, row]
-        for stack, moving in zip(model.stacks, slopes.effectors, strict=True)
+        for stack, moving in zip(model.stacks, jacobian.effectors, strict=True)
         for row, name in enumerate(stack.names)
     }

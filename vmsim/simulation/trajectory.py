@@ -9,11 +9,11 @@ import jax
 import numpy as np
 from jax import Array
 
-from vmsim.dynamics.records import Output
+from vmsim.compiler.tracing import is_traced
 from vmsim.errors import InputError, Problem, suggest
-from vmsim.maths.tracing import is_traced
 from vmsim.parameters.entries import component_names
-from vmsim.simulation.status import Status
+from vmsim.systems.ports import Output
+from vmsim.systems.status import Status
 from vmsim.views import View, Viewable, brief
 
 if TYPE_CHECKING:

@@ -12,14 +12,14 @@ import numpy as np
 import psutil
 from jax.extend.core import jaxpr_as_fun
 
-from vmsim.compiling import backends
-from vmsim.compiling.call import compile_calls
-from vmsim.compiling.waiting import waiting
-from vmsim.compiling.wrappers import folding, remembered
+from vmsim.compiler import backends
+from vmsim.compiler.batching import map_in_lanes
+from vmsim.compiler.call import compile_calls
+from vmsim.compiler.waiting import waiting
+from vmsim.compiler.wrappers import folding, remembered
 from vmsim.errors import VmsimError
-from vmsim.maths.lanes import map_in_lanes
-from vmsim.simulation.failures import Verdict
-from vmsim.simulation.scenario import Scenario
+from vmsim.scenario.scenario import Scenario
+from vmsim.simulation.diagnostics import Diagnostics
 from vmsim.simulation.simulate import finished, run_unfinished
 from vmsim.simulation.trajectory import Trajectory
 
@@ -64,7 +64,7 @@ class Runner:
     def placement(self) -> Placement:
         return self._choice()[0]
 
-    def __call__(self, inputs: Inputs) -> tuple[Trajectory, Verdict]:
+    def __call__(self, inputs: Inputs) -> tuple[Trajectory, Diagnostics]:
         """The first runs, as many as a batch takes, in NumPy's arrays."""
         placement, program = self._choice()
         # A short batch repeats its last run, so that every batch is the same program.
@@ -137,7 +137,7 @@ class Runner:
         return {path: np.repeat(row, lanes, 0) for path, row in self._first.items()}
 
 
-def _run_one(scenario: Scenario, values: Inputs) -> tuple[Any, Verdict]:
+def _run_one(scenario: Scenario, values: Inputs) -> tuple[Any, Diagnostics]:
     return run_unfinished(scenario.set(values))
 
 

@@ -9,15 +9,15 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
+from vmsim.compiler.runtime import require_64_bits
 from vmsim.errors import InputError, Problem
-from vmsim.runtime import require_64_bits
-from vmsim.simulation.failures import explain, warnings_of
-from vmsim.simulation.scenario import Scenario
+from vmsim.scenario.scenario import Scenario
+from vmsim.simulation.diagnostics import explain, warnings_of
 from vmsim.simulation.simulate import shapes_of, simulate
-from vmsim.simulation.status import Status
 from vmsim.simulation.trajectory import Trajectory
 from vmsim.studies.backends import Inputs, Runner, count_runs
 from vmsim.studies.selection import Kept, Named, describe, keep, needs_plain_numbers
+from vmsim.systems.status import Status
 
 _TRIED = 32  # The runs on which a plain output function may fail before it is refused.
 
@@ -78,14 +78,14 @@ class Job:
         return jax.tree.map(lambda *arrays: np.concatenate(arrays), *parts)
 
     def _run_batch(self, inputs: Inputs) -> Chunk:
-        trajectories, verdicts = self.runner(inputs)
-        count = min(count_runs(inputs), len(verdicts.status))
-        verdicts = jax.tree.map(lambda leaf: np.asarray(leaf)[:count], verdicts)
-        finished = verdicts.status == Status.OK
+        trajectories, diagnostics = self.runner(inputs)
+        count = min(count_runs(inputs), len(diagnostics.status))
+        diagnostics = jax.tree.map(lambda leaf: np.asarray(leaf)[:count], diagnostics)
+        finished = diagnostics.status == Status.OK
         values = {name: np.full((count, *k.shape), np.nan) for name, k in self.layout.items()}
-        each = (jax.tree.map(operator.itemgetter(lane), verdicts) for lane in range(count))
+        each = (jax.tree.map(operator.itemgetter(lane), diagnostics) for lane in range(count))
         reasons = [explain(v) if v.status else " ".join(warnings_of(v)) for v in each]
-        status = verdicts.status.astype(np.int8)
+        status = diagnostics.status.astype(np.int8)
         if self.traceable:
             for name, output in self._keep_all(trajectories).items():
                 values[name][finished] = np.asarray(output.value)[:count][finished]

@@ -4,16 +4,15 @@ import warnings
 from typing import Any, NamedTuple
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 
 from vmsim import limits
-from vmsim.compiling.wrappers import compiled
-from vmsim.dynamics.snapshot import take_snapshot
-from vmsim.simulation.checks.sizes import check_recorded, count_states
-from vmsim.simulation.craft import crafts_of, model_of
-from vmsim.simulation.failures import Verdict, raise_if_failed
-from vmsim.simulation.scenario import Scenario
+from vmsim.compiler.wrappers import compiled
+from vmsim.multibody.snapshot import take_snapshot
+from vmsim.scenario.checks.sizes import check_recorded
+from vmsim.scenario.parts import vehicles_of
+from vmsim.scenario.scenario import Scenario, count_states, model_of
+from vmsim.simulation.diagnostics import Diagnostics, raise_if_failed
 from vmsim.simulation.setup import Setup, set_up
 from vmsim.simulation.statics import at_the_start
 from vmsim.studies.linear.linearize import linearize
@@ -41,16 +40,16 @@ class Oscillations(NamedTuple):
 
 def check_at_rest(scenario: Scenario) -> dict[str, MassProperties]:
     """Raise what a run would before its first step, or else give each vehicle's mass."""
-    verdict, masses = _inspect(set_up(scenario))
-    check_recorded(verdict.widths[1] * len(scenario.run.times()))
-    raise_if_failed(verdict)
-    return dict(zip(crafts_of(scenario), jax.device_get(masses), strict=True))
+    diagnostics, masses = _inspect(set_up(scenario))
+    check_recorded(diagnostics.widths[1] * len(scenario.run.times()))
+    raise_if_failed(diagnostics)
+    return dict(zip(vehicles_of(scenario), jax.device_get(masses), strict=True))
 
 
 @compiled
-def _inspect(setup: Setup) -> tuple[Verdict, list[MassProperties]]:
-    models = [model_of(craft, setup.scenario) for craft in crafts_of(setup.scenario).values()]
-    starts = [take_snapshot(model, jnp.zeros(()), *model.start()) for model in models]
+def _inspect(setup: Setup) -> tuple[Diagnostics, list[MassProperties]]:
+    models = [model_of(vehicle, setup.scenario) for vehicle in vehicles_of(setup.scenario).values()]
+    starts = [take_snapshot(model, model.start()) for model in models]
     masses = [MassProperties(start.mass(), start.center(), start.inertia()) for start in starts]
     return at_the_start(setup)[1], masses
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from tqdm import tqdm
 
-from vmsim.compiling.waiting import borrowed_line, current_activity, has_audience
+from vmsim.compiler.waiting import borrowed_line, current_activity, has_audience
 
 
 def progress_bar(wanted: bool | None, **settings: Any) -> Any:

@@ -1,4 +1,4 @@
-"""A sweep's results as an xarray Dataset."""
+"""A sweep's results as an xarray Dataset, and one of its runs again."""
 
 import math
 from collections.abc import Mapping
@@ -8,12 +8,16 @@ import numpy as np
 import xarray as xr
 
 from vmsim.errors import InputError, Problem
+from vmsim.files.scenario_file import from_toml
 from vmsim.limits import check_memory
+from vmsim.scenario.scenario import Scenario
 from vmsim.simulation.labels import dimensions, labelled, stamp, variable
-from vmsim.simulation.status import Status
+from vmsim.simulation.simulate import simulate
+from vmsim.simulation.trajectory import Trajectory
 from vmsim.studies.backends import Inputs, count_runs
 from vmsim.studies.batch import Chunk
 from vmsim.studies.selection import Kept
+from vmsim.systems.status import Status
 
 
 class Plan(NamedTuple):
@@ -89,3 +93,28 @@ def finished_runs(runs: xr.Dataset) -> xr.Dataset:
     if not finished.any():
         raise InputError(Problem("runs", 'has none that finished. See runs["reason"].'))
     return runs if finished.all() else runs.isel(run=finished)
+
+
+def inputs_of(runs: xr.Dataset, run: Any) -> dict[str, Any]:
+    """The values that the run with this number had, ready for `Scenario.set`."""
+    require_sweep(runs)
+    labels, number = runs["run"].values, np.asarray(run)
+    if number.ndim or number.dtype.kind not in "iuf" or number not in labels:
+        reason = f"is not one of these runs. Give a number from {labels.min()} to {labels.max()}."
+        raise InputError(Problem("run", reason, number))
+    one = runs.sel(run=int(number))
+    return {path: one[name].values[()] for path, name in input_names(runs).items()}
+
+
+def replay(runs: xr.Dataset, run: Any, scenario: Scenario | None = None) -> Trajectory:
+    """The whole trajectory of one run. A failed run raises its error.
+
+    The result of a sweep carries its scenario, unless that had effectors or a solver of your own.
+    """
+    values = inputs_of(runs, run)
+    if scenario is None:
+        if "scenario" not in runs.attrs:
+            reason = "is not recorded in these runs. Pass the one that was swept."
+            raise InputError(Problem("scenario", reason))
+        scenario = from_toml(runs.attrs["scenario"])
+    return simulate(scenario.set(values))

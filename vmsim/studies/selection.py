@@ -9,11 +9,11 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from vmsim.dynamics.records import Output
+from vmsim.compiler.tracing import is_traced
 from vmsim.errors import InputError, Problem
-from vmsim.maths.tracing import is_traced
 from vmsim.simulation.labels import LABELS, dimensions
 from vmsim.simulation.trajectory import Trajectory
+from vmsim.systems.ports import Output
 
 Outputs = str | Iterable[str] | Callable[[Trajectory], Any] | None
 """Names of outputs or events; or a function that gives an array, or a dict of them; or all."""

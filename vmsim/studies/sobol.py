@@ -1,4 +1,4 @@
-"""Sobol indices: the share of an output's variance that each parameter causes, linear or not."""
+"""Sobol indices: the fraction of an output's variance that each parameter causes, linear or not."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -8,8 +8,8 @@ import xarray as xr
 from scipy import stats
 
 from vmsim.errors import InputError, Problem, SimulationError, suggest
+from vmsim.scenario.scenario import Scenario
 from vmsim.simulation.labels import stamp
-from vmsim.simulation.scenario import Scenario
 from vmsim.studies.selection import Outputs
 from vmsim.studies.sweep import sweep
 from vmsim.studies.varying.sampling import Draws, require_laws, uniform_numbers

@@ -10,18 +10,17 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from vmsim.compiling import backends
+from vmsim.compiler import backends
 from vmsim.errors import InputError
 from vmsim.files.scenario_file import to_toml
 from vmsim.parameters.specs import Setting, read_argument
-from vmsim.simulation.scenario import Scenario
+from vmsim.scenario.scenario import Scenario
 from vmsim.studies.backends import Inputs, Placement, count_runs
 from vmsim.studies.batch import Job
-from vmsim.studies.identity import differences, identify, same_results
 from vmsim.studies.progress import progress_bar
 from vmsim.studies.results import Plan, Results
 from vmsim.studies.selection import Outputs, as_function
-from vmsim.studies.store import Store
+from vmsim.studies.store import Store, differences, identify, same_results
 from vmsim.studies.varying.sampling import Correlations, Draws, make_inputs
 from vmsim.studies.varying.targets import check_plain
 from vmsim.studies.workers import Cluster, Threads

@@ -14,11 +14,10 @@ import numpy as np
 from jax import Array
 from numpy.polynomial import Legendre
 
-from vmsim.dynamics.records import Body, Now, State
-from vmsim.effectors.flexible.base import AbstractFlexible, X, bending_field, count_field
-from vmsim.maths.quadrature import gauss
+from vmsim.effectors.flexible.base import AbstractFlexible, X, bending_field, count_field, gauss
 from vmsim.maths.rotations import rotated, rotation_matrix
 from vmsim.maths.vectors import apply, dot, product
+from vmsim.multibody.records import Body, Now, State
 from vmsim.parameters import fields
 from vmsim.parameters.fields import Value
 
@@ -54,7 +53,9 @@ def cantilever(count: int, terms: int) -> Shapes:
     """The lowest modes of a clamped beam among so many polynomials, each 1 at the tip."""
     basis = Shapes([curvature.integ(2, lbnd=0) for curvature in legendre(terms).functions])
     mixes = np.linalg.eigh(basis.overlap(0, 0))[1].T[::-1][:count]  # Their stiffness is 1.
-    modes = [sum(f * share for f, share in zip(basis.functions, mix, strict=True)) for mix in mixes]
+    modes = [
+        sum(f * fraction for f, fraction in zip(basis.functions, mix, strict=True)) for mix in mixes
+    ]
     return Shapes([mode / mode(1.0) for mode in modes])  # pyright: ignore
 
 
@@ -146,7 +147,7 @@ class Plate(AbstractAssumedModes):
         return State(q=np.zeros(count), u=np.zeros(count))
 
     def place(self, q: Array, x: np.ndarray, y: np.ndarray) -> Array:
-        """The points at these shares of the length and of the width."""
+        """The points at these fractions of the length and of the width."""
         along, across = self.shapes()
         strips = product(across.at(y), q.reshape(self.modes_across, -1))
         shortening = dot(apply(along.shortening(x), strips), strips) / self.length

@@ -10,14 +10,16 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from vmsim.dynamics.effector import AbstractEffector
-from vmsim.dynamics.records import Body, Now, Output
 from vmsim.errors import Problem
 from vmsim.maths.vectors import apply, cross, dot, product, unit
+from vmsim.multibody.effector import AbstractEffector
+from vmsim.multibody.records import Body, Now
+from vmsim.multibody.roles import can_settle
 from vmsim.parameters import fields
 from vmsim.parameters.fields import Value
 from vmsim.parameters.specs import Number, Setting
 from vmsim.parameters.units import BadValueError
+from vmsim.systems.ports import Output
 
 X = np.eye(3)[0]
 
@@ -52,7 +54,7 @@ class AbstractFlexible(AbstractEffector):
     position: Value = fields.vector("m", "Of the root, in the parent")
     direction: Value = fields.direction("Of its own x axis, along it", default=(1.0, 0.0, 0.0))
     across: Value = fields.direction(
-        "Toward its own y axis; if left out, where the shortest turn of x takes y", default=None
+        "Toward its own y axis; if left out, where the shortest rotation of x takes y", default=None
     )
     tip_mass: Value = fields.number("kg", "A point at the tip", default=0.0, at_least=0)
 
@@ -83,9 +85,9 @@ class AbstractFlexible(AbstractEffector):
     ) -> Iterator[Problem]:
         for other, child in () if self.tip_turns() else effectors.items():
             levers = (getattr(child, key, None) for key in ("position", "torque", "inertia"))
-            moves = child.can_settle() and getattr(child, "root", None) != "pinned"
+            moves = can_settle(child) and getattr(child, "root", None) != "pinned"
             carrier = child.parent
-            while carrier not in (name, None, "hub") and not effectors[carrier].can_settle():
+            while carrier not in (name, None, "hub") and not can_settle(effectors[carrier]):
                 carrier = effectors[carrier].parent
             if carrier == name and (moves or any(v is not None and np.any(v) for v in levers)):
                 reason = (
@@ -126,3 +128,9 @@ class AbstractFlexible(AbstractEffector):
             "strain_energy": Output(jnp.sum(self.potential(now)), "J"),
             "shape": Output(self.position + apply(self.axes(), self.outline(now.q)), "m"),
         }
+
+
+def gauss(count: int) -> tuple[np.ndarray, np.ndarray]:
+    """The points and weights of Gauss and Legendre's rule from 0 to 1."""
+    points, weights = np.polynomial.legendre.leggauss(count)
+    return (points + 1) / 2, weights / 2

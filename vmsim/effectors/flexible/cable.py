@@ -12,14 +12,14 @@ import numpy as np
 from jax import Array
 from numpy.polynomial import Polynomial
 
-from vmsim.dynamics.band import Band
-from vmsim.dynamics.records import Body, Now, Output, State
-from vmsim.effectors.flexible.base import X
+from vmsim.effectors.flexible.base import X, gauss
 from vmsim.effectors.flexible.chain import AbstractChain
-from vmsim.maths.quadrature import gauss
 from vmsim.maths.vectors import apply, cross, dot, product, unit
+from vmsim.multibody.band import Band
+from vmsim.multibody.records import Body, Now, State
 from vmsim.parameters import fields
 from vmsim.parameters.fields import Value
+from vmsim.systems.ports import Output
 
 _HERMITE = list(map(Polynomial, ([1, 0, -3, 2], [0, 1, -2, 1], [0, 0, 3, -2], [0, 0, -1, 1])))
 MASS_POINTS, MASS_WEIGHTS = gauss(4)  # Exact for the kinetic energy.
@@ -27,8 +27,8 @@ _BEND_POINTS, _BEND_WEIGHTS = gauss(2)
 # Simpson's rule asks an element for no more than it can give: to keep its length at two points
 # of its own. More points would stiffen a bent cable whose EA is large.
 _STRETCH_POINTS, _STRETCH_WEIGHTS = np.array([0.0, 0.5, 1.0]), np.array([1, 4, 1]) / 6
-# By that rule alone a free end, which has no tension, could curl at no cost. So this share of the
-# stretch is taken at the bending points.
+# By that rule alone a free end, which has no tension, could curl at no cost. So this fraction of
+# the stretch is taken at the bending points.
 _STEADYING = 0.02
 
 
@@ -37,7 +37,7 @@ def _in_order(rows: Array) -> Array:
 
 
 def _cubic(ends: Array, size: Any, points: np.ndarray, order: int) -> Array:
-    """The displacement, or its derivative by length, at these shares of an element."""
+    """The displacement, or its derivative by length, at these fractions of an element."""
     weights = np.array([shape.deriv(order)(points) for shape in _HERMITE]).T
     weights = weights * size ** (np.array([0, 1, 0, 1]) - order)
     return product(weights, ends.reshape(*ends.shape[:-2], 4, 3))
@@ -68,8 +68,8 @@ class Cable(AbstractChain):
         return _cubic(self.ends(q), self.span(q) / self.elements, points, order)
 
     def place(self, q: Array, points: np.ndarray) -> Array:
-        shares = (np.arange(self.elements)[:, None] + points) / self.elements
-        return self.span(q) * shares[..., None] * X + self.displacement(q, points)
+        fractions = (np.arange(self.elements)[:, None] + points) / self.elements
+        return self.span(q) * fractions[..., None] * X + self.displacement(q, points)
 
     def particles(self, now: Now) -> Body:
         masses = np.tile(MASS_WEIGHTS, self.elements) * self.mass / self.elements

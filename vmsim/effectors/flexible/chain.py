@@ -8,10 +8,10 @@ import jax.numpy as jnp
 from jax import Array
 
 from vmsim import limits
-from vmsim.compiling.wrappers import traced_once
-from vmsim.dynamics.records import Now
+from vmsim.compiler.wrappers import traced_once
 from vmsim.effectors.flexible.base import AbstractFlexible, X, count_field
 from vmsim.maths.vectors import product, transpose
+from vmsim.multibody.records import Now
 from vmsim.parameters import fields
 from vmsim.parameters.fields import Value
 
@@ -55,14 +55,14 @@ class AbstractChain(AbstractFlexible):
         return self.span(q) * X
 
     def potential(self, now: Now) -> Array:
-        strains = self._all_strains(now.q) - now.held.get("overshoot", 0.0)
+        strains = self._all_strains(now.q) - now.applied.get("overshoot", 0.0)
         return self._weights(now.q) * strains**2 / 2
 
     def overshoot(self, q: Array, change: Array) -> dict[str, Array]:
         predicted = sum(jax.jvp(self._all_strains, (q,), (change,)))
         return {"overshoot": self._all_strains(q + change) - predicted}
 
-    def turn_between(self, q: Array, other: Array) -> Array:
+    def largest_rotation(self, q: Array, other: Array) -> Array:
         return jnp.abs(self.nodes(other) - self.nodes(q))[:, 3:].max()
 
     def forces(self, now: Now) -> Array:
@@ -72,9 +72,9 @@ class AbstractChain(AbstractFlexible):
         rates, pull_back = jax.vjp(strain_rates, now.u)
         return pull_back(-self.damping * self._weights(now.q) * rates)[0]
 
-    def element_slopes(self, now: Now) -> tuple[Array, Array]:
+    def element_matrices(self, now: Now) -> tuple[Array, Array]:
         weights, size = self._weights(now.q), self.span(now.q) / self.elements
-        return jax.vmap(lambda ends: _slopes(self, ends, size, weights))(self.ends(now.q))
+        return jax.vmap(lambda ends: _matrices(self, ends, size, weights))(self.ends(now.q))
 
     def ends(self, q: Array) -> Array:
         nodes = self.nodes(q)
@@ -89,7 +89,7 @@ class AbstractChain(AbstractFlexible):
 
 
 @traced_once  # Native code then has one loop over the elements.
-def _slopes(chain: AbstractChain, ends: Array, size: Any, weights: Array) -> tuple[Array, Array]:
+def _matrices(chain: AbstractChain, ends: Array, size: Any, weights: Array) -> tuple[Array, Array]:
     def energy(shift: Array) -> tuple[Array, Array]:
         strains = chain.strains(ends + chain.node_rates(ends, shift.reshape(2, 6)), size)
         return (weights * strains**2).sum() / 2, strains

@@ -10,8 +10,6 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from vmsim.dynamics.band import Band
-from vmsim.dynamics.records import Body, Now, State
 from vmsim.effectors.flexible.base import X, bending_field
 from vmsim.effectors.flexible.chain import AbstractChain
 from vmsim.maths.rotations import (
@@ -22,6 +20,8 @@ from vmsim.maths.rotations import (
     rotation_matrix,
 )
 from vmsim.maths.vectors import apply_transpose, cross, dot, unit
+from vmsim.multibody.band import Band
+from vmsim.multibody.records import Body, Now, State
 from vmsim.parameters import fields
 from vmsim.parameters.fields import Value
 
@@ -61,17 +61,17 @@ class ExactBeam(AbstractChain):
         return jnp.concatenate([speeds[:, :3], quaternion_rate(nodes[:, 3:], speeds[:, 3:])], 1)
 
     def particles(self, now: Now) -> Body:
-        shares = np.r_[0.5, np.ones(self.elements - 1), 0.5] / self.elements
+        fractions = np.r_[0.5, np.ones(self.elements - 1), 0.5] / self.elements
         # The second moments of the section about z and y, over its area.
         squares = jnp.broadcast_to(self.bending_stiffness / self.axial_stiffness, 2)
         if self.gyration_radius is not None:
             squares *= self.gyration_radius**2 / squares.sum()
         section = jnp.stack([squares.sum(), squares[1], squares[0]]) * np.eye(3)
         return Body(
-            self.mass * shares + self.tip_mass * np.eye(len(shares))[-1],
+            self.mass * fractions + self.tip_mass * np.eye(len(fractions))[-1],
             self.outline(now.q),
             rotation_matrix(self.nodes(now.q)[:, 3:]),
-            self.mass * shares[:, None, None] * section,
+            self.mass * fractions[:, None, None] * section,
         )
 
     def outline(self, q: Array) -> Array:

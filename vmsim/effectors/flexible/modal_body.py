@@ -7,11 +7,11 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from vmsim.dynamics.records import Body, Now, State
 from vmsim.effectors.flexible.assumed_modes import modal_damping, tip_rotation
 from vmsim.effectors.flexible.base import AbstractFlexible
 from vmsim.errors import InputError, Problem
 from vmsim.maths.vectors import apply
+from vmsim.multibody.records import Body, Now, State
 from vmsim.parameters import fields
 from vmsim.parameters.fields import Value
 

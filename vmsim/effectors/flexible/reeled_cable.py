@@ -7,15 +7,16 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from vmsim.dynamics.band import Band
-from vmsim.dynamics.records import Body, Now, Output, State
-from vmsim.effectors import waypoints
 from vmsim.effectors.flexible.base import X
 from vmsim.effectors.flexible.cable import MASS_POINTS, MASS_WEIGHTS, Cable
+from vmsim.effectors.schedules import next_waypoint, waypoint_acceleration, waypoint_problems
 from vmsim.errors import Problem
 from vmsim.maths.vectors import dot
+from vmsim.multibody.band import Band
+from vmsim.multibody.records import Body, Now, State
 from vmsim.parameters import fields
 from vmsim.parameters.fields import Value
+from vmsim.systems.ports import Output
 
 _NEARLY_IN = 0.05  # Of the length that was out at the start.
 
@@ -23,8 +24,8 @@ _NEARLY_IN = 0.05  # Of the length that was out at the start.
 class ReeledCable(Cable):
     """A cable that is paid out from a reel at its root, or wound in, at a prescribed rate.
 
-    Its nodes keep their shares of the length that is out, so its material moves through them. That
-    length is its last coordinate.
+    Its nodes keep their fractions of the length that is out, so its material moves through them.
+    That length is its last coordinate.
     """
 
     deployed: Value = fields.number("m", "How much of its length is out at the start", above=0)
@@ -43,7 +44,7 @@ class ReeledCable(Cable):
             yield Problem("deployed", f"is {too_long}", self.deployed)
         if self.motion is None:
             return
-        yield from waypoints.jumps(self.motion, self.deployed, "deployed length")
+        yield from waypoint_problems(self.motion, self.deployed, "deployed length")
         if self.motion[:, 1].max() > self.length:
             yield Problem("motion", f"pays out {too_long}", self.motion)
         if self.motion[:, 1].min() == 0:
@@ -66,10 +67,10 @@ class ReeledCable(Cable):
     def prescribed(self, now: Now) -> Any:
         if self.motion is None:
             return jnp.where(now.q[-1] > 0, self.acceleration, jnp.nan)  # None is left to wind in.
-        return waypoints.acceleration(self.motion, self.deployed, now)
+        return waypoint_acceleration(self.motion, self.deployed, now)
 
     def next_switch(self, now: Now) -> Array | None:
-        return waypoints.next_time(self.motion, now)
+        return next_waypoint(self.motion, now)
 
     def condition(self, now: Now) -> Array | None:
         """It is noted as an event, since the run may fail before the next sample."""
@@ -90,8 +91,8 @@ class ReeledCable(Cable):
         density = self.mass / self.length
         # Each keeps its distance from the tip, and so gets ahead of its place in the mesh. Two
         # terms of the series give its velocity and its acceleration exactly.
-        shares = (np.arange(self.elements)[:, None] + MASS_POINTS) / self.elements
-        ahead = more * (1 - shares[..., None])
+        fractions = (np.arange(self.elements)[:, None] + MASS_POINTS) / self.elements
+        ahead = more * (1 - fractions[..., None])
         tilt, bend = (self.displacement(now.q, MASS_POINTS, order) for order in (1, 2))
         moving = self.place(now.q, MASS_POINTS) + ahead * (X + tilt + ahead * bend / 2)
         # The center of what is wound up accelerates as some of it leaves. There may be none, so

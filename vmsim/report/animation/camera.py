@@ -7,7 +7,7 @@ import numpy as np
 from vmsim.environment.gravity import UniformGravity
 from vmsim.report.animation.sketch import Sketch
 from vmsim.report.animation.solids import Note, axes_about, normalized
-from vmsim.simulation.scenario import Scenario
+from vmsim.scenario.scenario import Scenario
 
 ROOM = np.array([5.1, 4.3])
 """The inches that the vehicles may fill."""

@@ -5,14 +5,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from vmsim.compiling.wrappers import compiled
+from vmsim.compiler.wrappers import compiled
 from vmsim.contact.collider import Collider
-from vmsim.coupling.vehicle_member import MAIN
-from vmsim.fluids.hull import Hull
-from vmsim.fluids.mesh import Mesh
+from vmsim.effectors.marine.hull import Hull
+from vmsim.effectors.marine.mesh import Mesh
+from vmsim.multibody.vehicle import qualified
 from vmsim.report.animation.solids import BALL, CUBE, DRUM, coarsened, convex
-from vmsim.simulation.craft import crafts_of
-from vmsim.simulation.scenario import Scenario
+from vmsim.scenario.parts import vehicles_of
+from vmsim.scenario.scenario import Scenario
 
 
 class Role(NamedTuple):
@@ -34,9 +34,9 @@ Cast = dict[str, Role]
 
 def cast_of(scenario: Scenario) -> Cast:
     cast = {}
-    for vehicle, craft in crafts_of(scenario).items():
-        prefix = "" if vehicle == MAIN else f"{vehicle}."
-        for name, part in {"hub": craft.hub, **craft.effectors}.items():
+    for owner, vehicle in vehicles_of(scenario).items():
+        prefix = qualified(owner, "")
+        for name, part in {"hub": vehicle.hub, **vehicle.effectors}.items():
             cast[prefix + name] = Role(part, prefix, _mesh(part))
     return cast
 

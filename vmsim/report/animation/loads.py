@@ -75,8 +75,8 @@ class Loads:
             yield Note(load.name, f"{shown} {load.unit}", color if load.ahead is None else FLAME)
             if load.ahead is not None:
                 yield from self._engine(load, point, vector if size else load.ahead[frame], size)
-            elif (share := np.sqrt(size / self.peaks[load.unit])) > 0.02:
-                ends = np.array([point, point + self.arrow * share * vector / size])
+            elif (fraction := np.sqrt(size / self.peaks[load.unit])) > 0.02:
+                ends = np.array([point, point + self.arrow * fraction * vector / size])
                 yield Arrow(ends, color, 1 if load.unit == "N" else 2)
 
     def _engine(self, load: Load, point: Any, ahead: Any, thrust: float) -> Iterator[Item]:

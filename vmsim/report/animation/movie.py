@@ -19,14 +19,13 @@ from vmsim.report.animation import writers
 from vmsim.report.animation.camera import ROOM, Camera, aim, vertical
 from vmsim.report.animation.cast import cast_of
 from vmsim.report.animation.magnify import magnified, unmagnified
-from vmsim.report.animation.page import page
-from vmsim.report.animation.painter import paint
+from vmsim.report.animation.painter import page, paint
 from vmsim.report.animation.poses import Rerun
 from vmsim.report.animation.scenery import ground_of, water_of
 from vmsim.report.animation.sketch import Sketch
 from vmsim.report.animation.solids import Item, Line, Note
 from vmsim.report.results import Results
-from vmsim.simulation.scenario import Scenario
+from vmsim.scenario.scenario import Scenario
 from vmsim.simulation.simulate import check_ready
 from vmsim.simulation.trajectory import Trajectory
 

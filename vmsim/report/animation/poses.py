@@ -1,6 +1,7 @@
 """Where every body is and what pushes on it, which a trajectory does not hold."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
@@ -8,26 +9,27 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from vmsim.compiling.wrappers import compiled
-from vmsim.coupling.vehicle_member import VehicleMember
-from vmsim.dynamics.effector import AbstractEffector
-from vmsim.dynamics.kinematics import Bodies, plus
-from vmsim.dynamics.model import Held, VehicleState
-from vmsim.dynamics.records import Now, Wrench
-from vmsim.dynamics.snapshot import take_snapshot
-from vmsim.effectors import rod
+from vmsim.compiler.wrappers import compiled
 from vmsim.effectors.flexible.base import AbstractFlexible
-from vmsim.effectors.slosh import SphericalPendulum
+from vmsim.effectors.slosh import SphericalPendulum, rod_direction
 from vmsim.effectors.sloshing_tank import SloshingTank
 from vmsim.effectors.thruster import Thruster
+from vmsim.integrate.grid import Grid
 from vmsim.maths.vectors import apply, product, transpose, turned, unit
-from vmsim.simulation.assembly import assemble
-from vmsim.simulation.failures import Verdict, raise_if_failed
-from vmsim.simulation.grid import Grid
-from vmsim.simulation.scenario import Scenario
+from vmsim.multibody.effector import AbstractEffector
+from vmsim.multibody.kinematics import Bodies, plus
+from vmsim.multibody.model import VehicleContext, VehicleState
+from vmsim.multibody.records import Now, Wrench
+from vmsim.multibody.roles import BodyField, Reservoir
+from vmsim.multibody.snapshot import take_snapshot
+from vmsim.multibody.vehicle import VehicleSystem
+from vmsim.scenario.scenario import Scenario
+from vmsim.simulation.diagnostics import Diagnostics, raise_if_failed
 from vmsim.simulation.setup import Setup, grid_of, set_up
 from vmsim.simulation.simulate import as_trajectory, record, run_over
+from vmsim.simulation.simulator import build_simulator
 from vmsim.simulation.trajectory import Trajectory, until_the_end
+from vmsim.systems.diagram import Diagram, DiagramContext
 
 
 class Placed(NamedTuple):
@@ -63,10 +65,10 @@ class Rerun:
 
     def __init__(self, scenario: Scenario) -> None:
         found = run_over(_integrate, set_up(scenario), grid_of(scenario))
-        results, self._states, verdict = jax.device_get(found)
-        raise_if_failed(verdict)
+        results, self._states, diagnostics = jax.device_get(found)
+        raise_if_failed(diagnostics)
         self.scenario = scenario
-        self.trajectory: Trajectory = until_the_end(as_trajectory(scenario, results, verdict))
+        self.trajectory: Trajectory = until_the_end(as_trajectory(scenario, results, diagnostics))
 
     def poses(self, samples: np.ndarray, factors: Mapping[str, float]) -> dict[str, Pose]:
         """By whole name. Each effector's motion since the start is magnified by its factor."""
@@ -82,51 +84,48 @@ class Rerun:
 
 
 @compiled
-def _integrate(setup: Setup, grid: Grid) -> tuple[Any, list[Any], Verdict]:
-    assembly = assemble(setup)
-    histories = assembly.integrate(grid, assembly.start())
-    results, verdict = record(setup.scenario, assembly, histories)
-    return results, [(history.state, history.held) for history in histories], verdict
+def _integrate(setup: Setup, grid: Grid) -> tuple[Any, list[Any], Diagnostics]:
+    simulator = build_simulator(setup)
+    histories = simulator.integrate(grid, simulator.start())
+    results, diagnostics = record(setup.scenario, simulator, histories)
+    return results, [history.samples for history in histories], diagnostics
 
 
 @compiled
 def _poses(
     setup: Setup, times: Any, first: Any, chosen: Any, factors: Mapping[str, Any]
 ) -> dict[tuple[str, ...], Pose]:
+    found, parts = {}, build_simulator(setup, settling=False).parts
+    for part, start, samples in zip(parts, first, chosen, strict=True):
+        found |= jax.vmap(partial(_of_diagram, part, start, factors))(samples._replace(time=times))
+    return found
+
+
+def _of_diagram(
+    diagram: Diagram, start: DiagramContext, factors: Mapping[str, Array], context: DiagramContext
+) -> dict[tuple[str, ...], Pose]:
     found = {}
-    groups = assemble(setup, settling=False).groups
-    for group, (start, _), (state, held) in zip(groups, first, chosen, strict=True):
-        starts = {member.name: own for member, own in zip(group.members, start, strict=True)}
-
-        def of_member(member: Any, *instant: Any, starts: Any = starts) -> Any:
-            if isinstance(member, VehicleMember):
-                return _of_vehicle(member, starts[member.name], factors, *instant)
-            return {}
-
-        for poses in jax.vmap(lambda *at, g=group, f=of_member: g.each(f, *at))(times, state, held):
-            found |= poses
+    for (system, own), first in zip(diagram.connected(context), start.state, strict=True):
+        if isinstance(system, VehicleSystem):
+            found |= _of_vehicle(system, first, factors, own)
     return found
 
 
 def _of_vehicle(
-    member: VehicleMember,
-    start: VehicleState,
-    factors: Mapping[str, Array],
-    time: Array,
-    state: VehicleState,
-    held: Held,
+    vehicle: VehicleSystem, start: VehicleState, factors: Mapping[str, Array], at: VehicleContext
 ) -> dict[tuple[str, ...], Pose]:
-    names = [tuple(map(member.whole_name, stack.names)) for stack in member.model.stacks]
+    state = at.state
+    names = [tuple(map(vehicle.qualified, stack.names)) for stack in vehicle.model.stacks]
 
     def magnified(own: Sequence[str], before: Any, now: Any) -> Any:
         gain = jnp.array([factors.get(name, 1.0) - 1 for name in own])
         return now._replace(q=now.q + gain[:, None] * (now.q - before.q))
 
     shown = state._replace(effectors=tuple(map(magnified, names, start.effectors, state.effectors)))
-    true, seen = (take_snapshot(member.model, time, s, held) for s in (state, shown))
+    true, seen = (take_snapshot(vehicle.model, at._replace(state=s)) for s in (state, shown))
     hub = _placed(seen.hub, state.position, seen.dcm_NB)
     poses: dict[tuple[str, ...], Pose] = {}
-    poses[(member.whole_name("hub"),)] = Pose(state.position[None], seen.dcm_NB[None], hub, {})
+    poses[(vehicle.qualified("hub"),)] = Pose(state.position[None], seen.dcm_NB[None], hub, {})
     for own, real, part in zip(names, true.parts, seen.parts, strict=True):
         bodies = part.bodies and _placed(part.bodies, state.position, seen.dcm_NB)
         marks = part.stack.map(_shape_marks, part.now) | real.stack.map(_load_marks, real.now)
@@ -147,10 +146,10 @@ def _shape_marks(effector: AbstractEffector, now: Now) -> dict[str, Array]:
     if isinstance(effector, AbstractFlexible):
         marks["outline"] = effector.position + apply(effector.axes(), effector.outline(now.q))
     if isinstance(effector, SphericalPendulum | SloshingTank):
-        marks["swing"] = unit(rod.direction(now.q))
+        marks["swing"] = unit(rod_direction(now.q))
     if isinstance(effector, Thruster):
         marks["ahead"] = effector.nozzle()[1]
-    if effector.is_tank:
+    if isinstance(effector, Reservoir):
         tank = now.tanks[0]
         marks |= {"liquid": tank.mass, "loaded": tank.loaded, "room": tank.room}
     return marks
@@ -159,6 +158,6 @@ def _shape_marks(effector: AbstractEffector, now: Now) -> dict[str, Array]:
 def _load_marks(effector: AbstractEffector, now: Now) -> dict[str, Array]:
     wrench = effector.wrench(now)
     marks = dict(wrench._asdict()) if isinstance(wrench, Wrench) else {}
-    if (field := effector.load_per_mass(now)) is not None:
-        marks["field"] = field
+    if isinstance(effector, BodyField):
+        marks["field"] = effector.load_per_mass(now)
     return {key: jnp.asarray(value, float) for key, value in marks.items()}

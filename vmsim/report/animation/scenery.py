@@ -7,12 +7,12 @@ import numpy as np
 from jax import Array
 from scipy.ndimage import map_coordinates
 
-from vmsim.compiling.wrappers import compiled
-from vmsim.contact.ground import Ground
-from vmsim.fluids.flows import downward_gravity
-from vmsim.fluids.water import Water
+from vmsim.compiler.wrappers import compiled
+from vmsim.environment.flows import downward_gravity
+from vmsim.environment.ground import Ground
+from vmsim.environment.water import Water
 from vmsim.report.animation.solids import axes_about, round_number
-from vmsim.simulation.scenario import Scenario
+from vmsim.scenario.scenario import Scenario
 
 _CELLS = 18
 """From the middle to each side."""

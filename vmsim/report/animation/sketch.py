@@ -6,16 +6,16 @@ from typing import Any
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from vmsim.dynamics.hub import Hub
 from vmsim.effectors.appendages import ReactionWheel
 from vmsim.effectors.flexible.assumed_modes import Plate
 from vmsim.effectors.flexible.modal_body import ModalBody
 from vmsim.effectors.joints import SlidingBody
+from vmsim.effectors.marine.fin import Fin
+from vmsim.effectors.marine.hull import Hull
+from vmsim.effectors.marine.propeller import Propeller
 from vmsim.effectors.slosh import AbstractSlosh
 from vmsim.effectors.tank import AbstractTank
-from vmsim.fluids.fin import Fin
-from vmsim.fluids.hull import Hull
-from vmsim.fluids.propeller import Propeller
+from vmsim.multibody.hub import Hub
 from vmsim.objects.tether import Tether
 from vmsim.report.animation.cast import Cast
 from vmsim.report.animation.loads import Loads
@@ -35,7 +35,7 @@ from vmsim.report.animation.solids import (
     normalized,
 )
 from vmsim.report.animation.tanks import tank_items, tank_radius
-from vmsim.simulation.scenario import Scenario
+from vmsim.scenario.scenario import Scenario
 from vmsim.simulation.trajectory import Trajectory
 
 HUB, HULL, BODY, STRUT = "#a9bdd6", "#f2b134", "#7f9bff", "#c3ccd9"

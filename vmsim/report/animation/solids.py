@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.spatial import ConvexHull
 
-from vmsim.fluids.mesh import Mesh
-from vmsim.fluids.templates import ball
+from vmsim.effectors.marine.mesh import Mesh
+from vmsim.effectors.marine.templates import ball
 
 _MOST_FACES, _COARSE_CELLS = 6000, 36
 
@@ -115,8 +115,8 @@ def coarsened(mesh: Mesh) -> Mesh:
 def crossings(a: np.ndarray, b: np.ndarray, height_a: Any, height_b: Any) -> np.ndarray:
     """Where the height is zero on those segments from `a` to `b` on which it changes sign."""
     cut = (height_a < 0) != (height_b < 0)
-    share = height_a[cut] / (height_a[cut] - height_b[cut])
-    return a[cut] + share[:, None] * (b[cut] - a[cut])
+    fraction = height_a[cut] / (height_a[cut] - height_b[cut])
+    return a[cut] + fraction[:, None] * (b[cut] - a[cut])
 
 
 def clipped(corners: np.ndarray, heights: np.ndarray) -> np.ndarray:

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from vmsim.effectors.marine.templates import ball
 from vmsim.effectors.slosh import SpringMass
 from vmsim.effectors.tank import CYLINDERS
-from vmsim.fluids.templates import ball
 from vmsim.report.animation.cast import Cast
 from vmsim.report.animation.poses import Pose
 from vmsim.report.animation.solids import (

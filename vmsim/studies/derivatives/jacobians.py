@@ -9,15 +9,15 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from vmsim.compiling.wrappers import jitted
-from vmsim.dynamics.records import Output
+from vmsim.compiler.wrappers import jitted
 from vmsim.errors import InputError, Problem
 from vmsim.parameters.words import Choice
-from vmsim.simulation.failures import Verdict
-from vmsim.simulation.scenario import Scenario
-from vmsim.simulation.simulate import run_with_verdict
+from vmsim.scenario.scenario import Scenario
+from vmsim.simulation.diagnostics import Diagnostics
+from vmsim.simulation.simulate import run_with_diagnostics
 from vmsim.simulation.trajectory import Trajectory
 from vmsim.studies.selection import keep, needs_plain_numbers
+from vmsim.systems.ports import Output
 
 # One pass backward costs about as much as this many directions forward.
 _REVERSE_COST = 6
@@ -45,18 +45,18 @@ def differentiate(
     point: Mapping[str, Any],
     function: Callable[[Trajectory], Any],
     mode: str,
-) -> tuple[dict[str, Output], dict[str, Output], Verdict]:
+) -> tuple[dict[str, Output], dict[str, Output], Diagnostics]:
     """The outputs, and their Jacobians, whose last axis runs over the entries of `point`."""
     ends = np.cumsum([np.size(value) for value in point.values()])[:-1]
 
     def outputs(vector: Array) -> tuple[Any, Any]:
         pieces = zip(point.items(), jnp.split(vector, ends), strict=True)
         values = {path: piece.reshape(np.shape(value)) for (path, value), piece in pieces}
-        trajectory, verdict = run_with_verdict(scenario.set(values))
+        trajectory, diagnostics = run_with_diagnostics(scenario.set(values))
         kept = keep(function, trajectory)
-        return kept, (kept, verdict)
+        return kept, (kept, diagnostics)
 
     jacobian = jax.jacfwd if mode == "forward" else jax.jacrev
     vector = jnp.concatenate([jnp.ravel(value) for value in point.values()])
-    slopes, (values, verdict) = jacobian(outputs, has_aux=True)(vector)
-    return values, slopes, verdict
+    derivatives, (values, diagnostics) = jacobian(outputs, has_aux=True)(vector)
+    return values, derivatives, diagnostics

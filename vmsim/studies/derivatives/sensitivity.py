@@ -15,9 +15,9 @@ from scipy.linalg import block_diag
 from vmsim.errors import InputError, Problem
 from vmsim.parameters.entries import entry_paths
 from vmsim.parameters.specs import read_argument
-from vmsim.simulation.failures import raise_if_failed
+from vmsim.scenario.scenario import Scenario
+from vmsim.simulation.diagnostics import raise_if_failed
 from vmsim.simulation.labels import labelled, stamp, variable
-from vmsim.simulation.scenario import Scenario
 from vmsim.simulation.simulate import shapes_of
 from vmsim.studies.datasets import at_time, pick, require_single
 from vmsim.studies.derivatives.jacobians import MODE, cheaper_mode, differentiate, traced_shapes
@@ -53,19 +53,23 @@ class Sensitivity(Viewable):
         With dispersions it is the change that one sigma causes. Without, it is the elasticity:
         the output's relative change over the parameter's.
         """
-        slopes, value = (at_time(pick(d, output), time) for d in (self.jacobian, self.values))
+        derivatives, value = (at_time(pick(d, output), time) for d in (self.jacobian, self.values))
         require_single(value)
         if not np.isfinite(value):
             raise InputError(
                 Problem(f'"{output}"', "does not happen in this run. Lengthen the run.")
             )
         if self.parameter_covariance is not None:
-            effect, label, unit = slopes * slopes["sigma"], "Change for one sigma", value.units
+            effect, label, unit = (
+                derivatives * derivatives["sigma"],
+                "Change for one sigma",
+                value.units,
+            )
         elif value == 0:
             reason = "is zero, so it has no relative change. Give the parameters dispersions."
             raise InputError(Problem(f'"{output}"', reason))
         else:
-            effect, label, unit = slopes * slopes["nominal"] / value, "Elasticity", ""
+            effect, label, unit = derivatives * derivatives["nominal"] / value, "Elasticity", ""
         effect.attrs = {"long_name": label, "units": unit}
         return effect.rename(output).isel(
             parameter=np.argsort(-np.abs(effect.values), kind="stable")
@@ -73,8 +77,8 @@ class Sensitivity(Viewable):
 
     def sigma(self, output: str) -> xr.DataArray:
         """The standard deviation of each number in an output, to first order."""
-        value, slopes = pick(self.values, output), self[output].values
-        variance = np.einsum("...i,ij,...j", slopes, self._covariance(), slopes)
+        value, derivatives = pick(self.values, output), self[output].values
+        variance = np.einsum("...i,ij,...j", derivatives, self._covariance(), derivatives)
         return value.copy(data=np.sqrt(np.maximum(variance, 0)))
 
     def covariance(self, *outputs: str, time: Any = None) -> xr.DataArray:
@@ -83,8 +87,10 @@ class Sensitivity(Viewable):
             outputs = tuple(map(str, self.values))
         blocks = {name: at_time(self[name], time).values for name in outputs}
         labels = [p for name, block in blocks.items() for p in entry_paths(name, block.shape[:-1])]
-        slopes = np.concatenate([block.reshape(-1, block.shape[-1]) for block in blocks.values()])
-        matrix = slopes @ self._covariance() @ slopes.T
+        derivatives = np.concatenate(
+            [block.reshape(-1, block.shape[-1]) for block in blocks.values()]
+        )
+        matrix = derivatives @ self._covariance() @ derivatives.T
         return xr.DataArray(matrix, {"output": labels, "output_2": labels}, name="covariance")
 
     def to_dataset(self) -> xr.Dataset:
@@ -104,9 +110,9 @@ class Sensitivity(Viewable):
     def _view(self) -> View:
         rows = []
         for name, jacobian in self.jacobian.items():
-            for slope in at_time(jacobian, None).transpose("parameter", ...):
-                unit = f"{self.values[name].units or 1} per {slope['parameter_unit'].item() or 1}"
-                rows.append([str(name), slope["parameter"].item(), brief(slope.values), unit])
+            for column in at_time(jacobian, None).transpose("parameter", ...):
+                unit = f"{self.values[name].units or 1} per {column['parameter_unit'].item() or 1}"
+                rows.append([str(name), column["parameter"].item(), brief(column.values), unit])
         title = f"Sensitivity at the end of the run ({self.mode} mode)"
         return View(title, ("Of", "By", "Slope", "Unit"), rows)
 
@@ -144,10 +150,12 @@ def sensitivity(
         sizes = sum(map(len, labels.values())), sum(math.prod(k.shape) for k in layout.values())
         mode = cheaper_mode(*sizes)
 
-    values, slopes, verdict = jax.device_get(differentiate(scenario, point, function, mode))
-    raise_if_failed(verdict)
+    values, derivatives, diagnostics = jax.device_get(
+        differentiate(scenario, point, function, mode)
+    )
+    raise_if_failed(diagnostics)
     for name in layout:
-        if not np.isfinite(slopes[name].value).all():
+        if not np.isfinite(derivatives[name].value).all():
             remedy = "Look for a norm or a square root of zero."
             warnings.warn(f"Some derivatives of {name} are not finite. {remedy}", stacklevel=2)
     fold = np.asarray(block_diag(*map(_independent_entries, targets.values())))
@@ -170,7 +178,7 @@ def sensitivity(
     nominal = {n: variable(k.dims, values[n].value, k.unit) for n, k in layout.items()}
     jacobian = {
         n: variable(
-            (*k.dims, "parameter"), slopes[n].value @ fold, f"{k.unit or 1} per parameter_unit"
+            (*k.dims, "parameter"), derivatives[n].value @ fold, f"{k.unit or 1} per parameter_unit"
         )
         for n, k in layout.items()
     }

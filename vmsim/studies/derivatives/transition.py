@@ -7,14 +7,14 @@ import xarray as xr
 from jax import Array
 from jax.flatten_util import ravel_pytree
 
-from vmsim.compiling.wrappers import compiled
-from vmsim.simulation.assembly import assemble
-from vmsim.simulation.failures import Verdict, judge, raise_if_failed
-from vmsim.simulation.grid import Grid
+from vmsim.compiler.wrappers import compiled
+from vmsim.integrate.grid import Grid
+from vmsim.scenario.scenario import Scenario
+from vmsim.simulation.diagnostics import Diagnostics, diagnose, raise_if_failed
 from vmsim.simulation.labels import variable
-from vmsim.simulation.scenario import Scenario
 from vmsim.simulation.setup import Setup, grid_of, set_up
 from vmsim.simulation.simulate import run_over
+from vmsim.simulation.simulator import build_simulator
 from vmsim.studies.derivatives.coordinates import embed, labels, project
 from vmsim.studies.varying.targets import check_plain
 
@@ -27,8 +27,10 @@ def transition_matrix(scenario: Scenario) -> xr.DataArray:
     states. A change of attitude is a small rotation vector in the hub's axes.
     """
     check_plain(scenario)
-    blocks, verdict = jax.device_get(run_over(_differentiate, set_up(scenario), grid_of(scenario)))
-    raise_if_failed(verdict)
+    blocks, diagnostics = jax.device_get(
+        run_over(_differentiate, set_up(scenario), grid_of(scenario))
+    )
+    raise_if_failed(diagnostics)
     names = [label for name, b in blocks.items() for label in labels(name, b.shape[1:-1])]
     times = scenario.run.times()
     rows = [block.reshape(len(times), -1, len(names)) for block in blocks.values()]
@@ -38,20 +40,20 @@ def transition_matrix(scenario: Scenario) -> xr.DataArray:
 
 
 @compiled
-def _differentiate(setup: Setup, grid: Grid) -> tuple[dict[str, Array], Verdict]:
-    assembly, time = assemble(setup), jnp.zeros(())
-    whole, first = assembly.whole, assembly.whole.start()
-    vector, unravel = ravel_pytree(project(whole, (time, *first), first, minimal=False))
+def _differentiate(setup: Setup, grid: Grid) -> tuple[dict[str, Array], Diagnostics]:
+    simulator = build_simulator(setup)
+    whole, first = simulator.linked, simulator.linked.start()
+    vector, unravel = ravel_pytree(project(whole, first, first, minimal=False))
 
-    def states(vector: Array) -> tuple[dict[str, Array], Verdict]:
-        change = embed(whole, (time, *first), unravel(vector), minimal=False)
-        starts = assembly.start(jax.tree.map(jnp.add, first[0], change))
-        histories = assembly.integrate(grid, starts)
-        rows = assembly.joined([h.state for h in histories], [h.held for h in histories])
+    def states(vector: Array) -> tuple[dict[str, Array], Diagnostics]:
+        change = embed(whole, first, unravel(vector), minimal=False)
+        starts = simulator.start(jax.tree.map(jnp.add, first.state, change))
+        histories = simulator.integrate(grid, starts)
+        rows = simulator.as_linked([history.samples for history in histories])
         # The projection is linear, so it takes the states' derivatives to the coordinates'.
-        named = jax.vmap(
-            lambda *at: project(whole, jax.lax.stop_gradient(at), at[1:], minimal=False)
-        )(histories[0].times, *rows)
-        return named, judge(assembly, histories, {("The state",): rows[0]})
+        named = jax.vmap(lambda at: project(whole, jax.lax.stop_gradient(at), at, minimal=False))(
+            rows
+        )
+        return named, diagnose(simulator, histories, {("The state",): rows.state})
 
     return jax.jacfwd(states, has_aux=True)(jnp.zeros_like(vector))

@@ -9,7 +9,7 @@ import numpy as np
 
 from vmsim.errors import InputError, Problem, suggest
 from vmsim.files.column_units import name_and_unit, unit_factor
-from vmsim.files.measurements import read_table
+from vmsim.files.table import read_table
 from vmsim.parameters.entries import component_names
 from vmsim.simulation.trajectory import Trajectory
 

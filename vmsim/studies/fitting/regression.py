@@ -12,15 +12,14 @@ import numpy as np
 from scipy.optimize import least_squares
 
 from vmsim.studies.fitting.data import Measurements
-from vmsim.studies.fitting.noise import Loss, least_noise, roughness, spread
-from vmsim.studies.fitting.priors import Priors
+from vmsim.studies.fitting.weights import Loss, Priors, least_noise, roughness, spread
 from vmsim.studies.search.trials import Trial, Trials
 
 # The variances predicted for the values that a window adds may sum to this many of the noise's.
 _USUAL_REACH, _CAREFUL_REACH = 20.0, 3.0
 _LEAST_GROWTH = 1.15
 _OUTLIER = 3.0
-# Until the last window, a guess is taken to be right within this share of its scale.
+# Until the last window, a guess is taken to be right within this fraction of its scale.
 _TRUST_IN_GUESS = 0.5
 _RUNS_PER_WINDOW, _RUNS_AT_THE_END, _PASSES = 12, 100, 8
 # least_squares takes its first trust radius from the size of the start.
@@ -77,22 +76,24 @@ class Regression:
         return names
 
     def information(self, trial: Trial, x: np.ndarray, noise: np.ndarray) -> np.ndarray:
-        """Slopes whose product with their transpose is the inverse of the covariance."""
-        slopes = (trial.slopes / noise[:, None])[self.present]
+        """Return the weighted Jacobian J, for which J^T J is the inverse of the covariance."""
+        jacobian = (trial.jacobian / noise[:, None])[self.present]
         if self.loss.robust:  # Huber's factor for the variance of an M-estimate.
             squares = (self.residuals(trial) / noise)[self.present] ** 2
             pull, stiffness = self.loss.weight(squares) ** 2 * squares, self.loss.curvature(squares)
-            slopes = slopes / np.sqrt(max(pull.mean() / max(stiffness.mean(), 0.01) ** 2, 1))
-        return np.r_[slopes, self.priors.slopes(x)]
+            jacobian = jacobian / np.sqrt(max(pull.mean() / max(stiffness.mean(), 0.01) ** 2, 1))
+        return np.r_[jacobian, self.priors.jacobian(x)]
 
     def _grow(self, trials: Trials, guess: np.ndarray, reach: float) -> np.ndarray:
         x, end, total = guess, 0, len(self.data.times)
         tether = 1 / (_TRUST_IN_GUESS * self.unknowns.scale(guess))
         while end < total:
-            slopes = (trials.require(x).slopes / self.rough[:, None]) * self.present[..., None]
-            known = np.r_[slopes[:end].reshape(-1, len(x)), self.priors.slopes(x), np.diag(tether)]
+            jacobian = (trials.require(x).jacobian / self.rough[:, None]) * self.present[..., None]
+            known = np.r_[
+                jacobian[:end].reshape(-1, len(x)), self.priors.jacobian(x), np.diag(tether)
+            ]
             root = np.linalg.inv(np.linalg.qr(known / tether, mode="r"))
-            variances = ((slopes[end:] / tether @ root) ** 2).sum((1, 2))
+            variances = ((jacobian[end:] / tether @ root) ** 2).sum((1, 2))
             within = end + int(np.searchsorted(variances.cumsum(), reach))
             end = min(max(within, int(_LEAST_GROWTH * end) + 2), total)
             # While the model is off, its error is the noise that matters.
@@ -112,8 +113,8 @@ class Regression:
         noise, trouble = self._estimate(trials.require(x), x, self.rough), ""
         for _ in range(_PASSES):
             # This slight pull keeps the search from drifting where the data says nothing.
-            slopes = np.linalg.norm(self.information(trials.require(x), x, noise), axis=0)
-            tether = np.maximum(1e-3 / self.unknowns.scale(x), 1e-8 * slopes)
+            sizes = np.linalg.norm(self.information(trials.require(x), x, noise), axis=0)
+            tether = np.maximum(1e-3 / self.unknowns.scale(x), 1e-8 * sizes)
             before, (x, trouble) = x, self._solve(trials, x, None, noise, x, tether)
             assumed, noise = noise, self._estimate(trials.require(x), x, noise)
             pulled = np.abs(tether * (x - before)).max() > 0.01
@@ -128,9 +129,9 @@ class Regression:
         return Solution(x, noise, trouble, score + 2 * self.present.sum(0) @ np.log(noise))
 
     def _estimate(self, trial: Trial, x: np.ndarray, noise: np.ndarray) -> np.ndarray:
-        """Each column's noise, allowing for the share of it that the fit has absorbed."""
-        slopes = self.information(trial, x, noise)
-        left, singular, _ = np.linalg.svd(slopes * self.unknowns.scale(x), full_matrices=False)
+        """Each column's noise, allowing for the fraction of it that the fit has absorbed."""
+        jacobian = self.information(trial, x, noise)
+        left, singular, _ = np.linalg.svd(jacobian * self.unknowns.scale(x), full_matrices=False)
         leverage = (left[: self.present.sum(), singular > 1e-12 * singular[0]] ** 2).sum(1)
         counts = self.present.sum(0)
         free = np.maximum(counts - np.bincount(np.nonzero(self.present)[1], leverage), 0.5)
@@ -164,8 +165,8 @@ class Regression:
             return np.r_[own, priors.residuals(x), tether * (x - anchor)]
 
         def jacobian(z: np.ndarray) -> np.ndarray:
-            own = (trials.require(x := point(z)).slopes / noise[:, None])[:end][used]
-            return np.r_[own, priors.slopes(x), np.diag(tether)] * scale
+            own = (trials.require(x := point(z)).jacobian / noise[:, None])[:end][used]
+            return np.r_[own, priors.jacobian(x), np.diag(tether)] * scale
 
         def loss(squares: np.ndarray) -> np.ndarray:
             """Priors stay quadratic. No curvature makes it reweighted least squares, which holds

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import qr
 
-from vmsim.studies.fitting.priors import across
+from vmsim.studies.fitting.weights import across
 from vmsim.studies.search.unknowns import Unknowns
 
 # Derivatives are exact, so a true symmetry leaves a singular value near the rounding.
@@ -47,8 +47,8 @@ def covariance_of(
     # Only a parameter with a guess or bounds has a size to hold its sigma against.
     sized = ~free & ((unknowns.size > 0) | np.isfinite(unknowns.width))
     weak = _weak(covariance * np.outer(sized / scale, sized / scale), lengths * scale)
-    found = [_named(unknowns, shares, scale, exact=True) for shares in exact]
-    found += [_named(unknowns, shares, scale, exact=False) for shares in weak]
+    found = [_named(unknowns, fractions, scale, exact=True) for fractions in exact]
+    found += [_named(unknowns, fractions, scale, exact=False) for fractions in weak]
     covariance[free], covariance[:, free] = np.nan, np.nan
     covariance[free, free] = np.inf
     return covariance, found
@@ -58,9 +58,9 @@ def describe(combination: Combination, unknowns: Unknowns, x: np.ndarray) -> str
     names, sizes = list(combination.changes), []
     for name, change in combination.changes.items():
         value, unit = (column[unknowns.names.index(name)] for column in (x, unknowns.units))
-        is_share = abs(change) < abs(value)
+        is_relative = abs(change) < abs(value)
         sizes.append(
-            f"{100 * change / value:+.3g} %" if is_share else f"{change:+.3g} {unit}".strip()
+            f"{100 * change / value:+.3g} %" if is_relative else f"{change:+.3g} {unit}".strip()
         )
     remedy = "give it a prior, or measure something else."
     if len(names) == 1:
@@ -74,7 +74,7 @@ def describe(combination: Combination, unknowns: Unknowns, x: np.ndarray) -> str
 
 
 def _weak(covariance: np.ndarray, effects: np.ndarray) -> Iterator[np.ndarray]:
-    """One sigma along each wide axis. Both arguments are for changes in shares of the scale."""
+    """One sigma along each wide axis. Both arguments are for changes in fractions of the scale."""
     variances, axes = np.linalg.eigh(covariance)
     for sigma, axis in zip(np.sqrt(variances.clip(0))[::-1], axes.T[::-1], strict=True):
         cancels = np.linalg.norm(sigma * axis * effects) > _CANCELLING
@@ -91,8 +91,10 @@ def _sparse(basis: np.ndarray) -> np.ndarray:
     return np.linalg.solve(basis[:, pivots], basis)
 
 
-def _named(unknowns: Unknowns, shares: np.ndarray, scale: np.ndarray, exact: bool) -> Combination:
-    changes = shares * scale * np.sign(shares[np.flatnonzero(shares)[0]])
+def _named(
+    unknowns: Unknowns, fractions: np.ndarray, scale: np.ndarray, exact: bool
+) -> Combination:
+    changes = fractions * scale * np.sign(fractions[np.flatnonzero(fractions)[0]])
     pairs = zip(unknowns.names, changes.tolist(), strict=True)
     return Combination({name: change for name, change in pairs if change}, exact)
 

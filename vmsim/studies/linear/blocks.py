@@ -67,7 +67,7 @@ class Blocks(NamedTuple):
 
 
 def with_ages(matrix: np.ndarray, states: int, ages: Sequence[float]) -> np.ndarray:
-    """The slopes with two more states for each stale reading, which delay it by its age.
+    """Return the Jacobian with two more states for each stale reading, which delay it by its age.
 
     The rows after the states' are the fresh readings, and those columns are what adds to them.
     """

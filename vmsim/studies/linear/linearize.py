@@ -9,25 +9,25 @@ import jax
 import numpy as np
 
 from vmsim import limits
-from vmsim.coupling.controller import AbstractController
-from vmsim.dynamics.ports import inputs_of
+from vmsim.control.controller import AbstractController
 from vmsim.effectors.sensors import AbstractSensor
 from vmsim.errors import InputError, Problem
 from vmsim.parameters.entries import entry_paths
 from vmsim.parameters.specs import Number, read_argument
 from vmsim.parameters.words import Choice
-from vmsim.simulation.checks.sizes import count_states
-from vmsim.simulation.contacts import refuse_rigid
-from vmsim.simulation.noise import Noise
-from vmsim.simulation.paths import resolve
+from vmsim.scenario.checks.contact import refuse_rigid
+from vmsim.scenario.parts import parts_of
+from vmsim.scenario.paths import resolve
+from vmsim.scenario.run import Noise
+from vmsim.scenario.scenario import Scenario, count_states
 from vmsim.simulation.restart import start, step
-from vmsim.simulation.scenario import Scenario, parts_of
 from vmsim.simulation.setup import set_up
 from vmsim.studies.derivatives.coordinates import labels
 from vmsim.studies.linear.blocks import Blocks, Channel, Register, close, with_ages
+from vmsim.studies.linear.jacobian import Jacobian, find_jacobian
 from vmsim.studies.linear.model import LinearModel, entries
-from vmsim.studies.linear.slopes import Slopes, find_slopes
 from vmsim.studies.varying.targets import check_plain, find_targets
+from vmsim.systems.ports import inputs_of
 
 Names = str | Sequence[str] | None
 
@@ -58,18 +58,18 @@ def linearize(
     _check_size(scenario)
     point = step(scenario, start(scenario), time) if time > 0 else start(scenario)
     sensors = {n: p for n, p in parts_of(scenario).items() if isinstance(p, AbstractSensor)}
-    # A held reading has no slope, so each sensor is made continuous, and its age becomes a delay.
+    # A held sample has no derivative, so each sensor is made continuous, with its age as a delay.
     ideal = scenario.set(
         {f"{n}.{key}": None for n in sensors for key in ("period", "noise", "drift")}
     )
     states = {n: v for n, v in point.states.items() if n.partition(".held.")[0] not in sensors}
     ages = _ages(scenario)
-    slopes = jax.device_get(
-        find_slopes(set_up(ideal), np.asarray(time), states, paths, tuple(ages))
+    jacobian = jax.device_get(
+        find_jacobian(set_up(ideal), np.asarray(time), states, paths, tuple(ages))
     )
-    _check(slopes, time, is_open)
+    _check(jacobian, time, is_open)
 
-    blocks = _blocks(scenario, slopes, ages)
+    blocks = _blocks(scenario, jacobian, ages)
     for name in () if is_open else blocks.idle():
         warnings.warn(
             f"{name} is commanded, but has no effect at t = {time:g} s, so its loop is open. "
@@ -83,7 +83,9 @@ def linearize(
         (n, scenario.unit(p)) for p in paths for n in entry_paths(p, np.shape(scenario.get(p)))
     ]
     of_outputs = [
-        (n, o.unit) for name, o in slopes.outputs.items() for n in entry_paths(name, o.value.shape)
+        (n, o.unit)
+        for name, o in jacobian.outputs.items()
+        for n in entry_paths(name, o.value.shape)
     ]
     rows = _output_rows([name for name, _ in of_outputs], outputs)
     columns = [*range(count), *(count + index for index in chosen)]
@@ -150,30 +152,30 @@ def _input_paths(scenario: Scenario, inputs: Names) -> tuple[tuple[str, ...], li
     return tuple(places), chosen
 
 
-def _check(slopes: Slopes, time: float, is_open: bool) -> None:
-    if slopes.stopped:
+def _check(jacobian: Jacobian, time: float, is_open: bool) -> None:
+    if jacobian.stopped:
         raise InputError(
             Problem("time", "is after the run has stopped. Give an earlier one.", time)
         )
-    if not np.isfinite(slopes.matrix).all():
+    if not np.isfinite(jacobian.matrix).all():
         reason = (
-            "has equations whose slope is not finite. Try another time, or look for a root of 0."
+            "has equations whose Jacobian is not finite. Try another time, or look for a root of 0."
         )
         raise InputError(Problem("time", reason, time))
-    for name in (name for name, limited in slopes.limited.items() if limited and not is_open):
+    for name in (name for name, limited in jacobian.limited.items() if limited and not is_open):
         warnings.warn(
             f"controllers.{name} is at a limit at t = {time:g} s. The linear model ignores limits.",
             stacklevel=3,
         )
 
 
-def _blocks(scenario: Scenario, slopes: Slopes, ages: Mapping[str, float]) -> Blocks:
-    states, stale, _, acting, kept = slopes.arguments
+def _blocks(scenario: Scenario, jacobian: Jacobian, ages: Mapping[str, float]) -> Blocks:
+    states, stale, _, acting, kept = jacobian.arguments
     named = [
         (n, name.rpartition(".")[0]) for name, v in states.items() for n in labels(name, v.shape)
     ]
     delayed = [(n, name) for name, value in stale.items() for n in entry_paths(name, value.shape)]
-    matrix = with_ages(slopes.matrix, len(named), [ages[name] for _, name in delayed])
+    matrix = with_ages(np.asarray(jacobian.matrix), len(named), [ages[name] for _, name in delayed])
     named += [(f"{n}.age[{i}]", _source(scenario, n)) for n, _ in delayed for i in (0, 1)]
     places, registers, channels = {}, [], []
     for (owner, field, name), value in kept.items():

@@ -13,7 +13,7 @@ from vmsim.parameters.specs import Number, read_argument
 from vmsim.simulation.labels import variable
 from vmsim.studies.linear.blocks import Blocks, close, sampled
 from vmsim.studies.linear.modes import Modes, find_modes
-from vmsim.studies.linear.response import Loop, Margins, frequency_grid, transfer
+from vmsim.studies.linear.response import LoopGain, Margins, frequency_grid, transfer
 from vmsim.views import View, Viewable
 
 
@@ -87,7 +87,7 @@ class LinearModel(Viewable):
         names = {key: [name.replace(".", "_") for name in group] for key, group in lists.items()}
         return control.ss(self.A, self.B, self.C, self.D, **names)
 
-    def _loop(self, name: str) -> Loop:
+    def _loop(self, name: str) -> LoopGain:
         if not self.loops:
             reason = "has no loop to cut. Linearize a scenario with a controller, in closed loop."
             raise InputError(Problem("This model", reason))
@@ -95,7 +95,7 @@ class LinearModel(Viewable):
         period = self._blocks.registers[channel.register].period
         blocks = close(self._blocks, apart=period)
         cut = [other.name for other in blocks.channels].index(channel.name)
-        return Loop(*sampled(blocks, period, cut), period)
+        return LoopGain(*sampled(blocks, period, cut), period)
 
     def _view(self) -> View:
         lists = {"states": self.states, "inputs": self.inputs, "outputs": self.outputs}

@@ -19,13 +19,13 @@ class Mode(NamedTuple):
     damping: float
     """The damping ratio, which is negative if the mode grows; zero for a pole at the origin."""
     parts: dict[str, float]
-    """Each part's share of the participation factors, largest first. No unit changes these."""
+    """Each part's fraction of the participation factors, largest first. No unit changes these."""
     shape: dict[str, complex]
     """The eigenvector by state, with its largest entry 1."""
 
     @property
     def moves(self) -> str:
-        """The part that takes the largest share."""
+        """The part that takes the largest fraction."""
         return next(iter(self.parts))
 
 
@@ -34,14 +34,14 @@ class Modes(Viewable, tuple[Mode, ...]):
 
     def _view(self) -> View:
         rows = [
-            [f"{mode.frequency:.6g}", f"{mode.damping:.4g}", f"{mode.pole:.4g}", shares(mode)]
+            [f"{mode.frequency:.6g}", f"{mode.damping:.4g}", f"{mode.pole:.4g}", fractions(mode)]
             for mode in self
         ]
         return View("Modes", ("Frequency (rad/s)", "Damping", "Pole", "What moves"), rows)
 
 
-def shares(mode: Mode) -> str:
-    listed = [f"{part} {share:.0%}" for part, share in mode.parts.items() if share >= 0.05]
+def fractions(mode: Mode) -> str:
+    listed = [f"{part} {fraction:.0%}" for part, fraction in mode.parts.items() if fraction >= 0.05]
     return ", ".join(listed) or mode.moves
 
 

@@ -9,8 +9,8 @@ from scipy.optimize import linear_sum_assignment
 
 from vmsim.errors import InputError, Problem
 from vmsim.parameters.specs import Number, read_argument
+from vmsim.scenario.scenario import Scenario
 from vmsim.simulation.labels import dimensions, stamp, variable
-from vmsim.simulation.scenario import Scenario
 from vmsim.studies.linear.linearize import linearize
 from vmsim.studies.linear.modes import Mode, Modes
 from vmsim.studies.varying.sampling import Draws, make_inputs

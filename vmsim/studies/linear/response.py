@@ -70,7 +70,7 @@ class Margins(Viewable):
         return View(title, ("Margin", "Value", "At (rad/s)"), cells, notes)
 
 
-class Loop(NamedTuple):
+class LoopGain(NamedTuple):
     """A sampled loop cut at one command, as the step from tick to tick."""
 
     matrix: np.ndarray

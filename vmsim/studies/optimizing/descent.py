@@ -13,9 +13,9 @@ from vmsim.studies.optimizing.goals import Goals
 from vmsim.studies.search.trials import Trial, Trials
 
 _ROUNDS = 5
-# Slopes are also taken this share of the scale away, since at an optimum they vanish.
+# Gradients are also taken this fraction of the scale away, since at an optimum they vanish.
 _PROBE = 0.03
-# SLSQP's first step is the objective's gradient, which this keeps to a share of the scale.
+# SLSQP's first step is the objective's gradient, which this keeps to a fraction of the scale.
 _FIRST_STEP = 0.2
 # What a failed run scores, so that the line search steps back.
 _FAILED = 1e6
@@ -88,15 +88,15 @@ class _Scaled:
         self.scale, self.zero, goals = unknowns.scale(x), np.zeros(len(x)), settings.goals
         self.bounds = (unknowns.low - x) / self.scale, (unknowns.high - x) / self.scale
         here = trials.require(x)
-        # Unequal shares, so that the probe keeps no symmetry of the point.
+        # Unequal fractions, so that the probe keeps no symmetry of the point.
         offset = _PROBE * np.linspace(1, 0.5, len(x))
         probe = self.point(np.where(self.bounds[1] >= -self.bounds[0], offset, -offset))
         near = trials(probe) or here
-        slopes = np.maximum(np.abs(here.slopes), np.abs(near.slopes)) * self.scale
-        sizes = np.linalg.norm(slopes, axis=1)
+        jacobian = np.maximum(np.abs(here.jacobian), np.abs(near.jacobian)) * self.scale
+        sizes = np.linalg.norm(jacobian, axis=1)
         largest = np.array([sizes[goals.owner == goal].max(initial=0) for goal in goals.owner])
         weights = 1 / np.where(largest > 0, largest, np.maximum(np.abs(here.values), 1))
-        self.values, self.idle = here.values, (slopes * weights[:, None]).max(0) < 1e-12
+        self.values, self.idle = here.values, (jacobian * weights[:, None]).max(0) < 1e-12
 
         pairs = np.array(unknowns.in_order, int).reshape(-1, 2)
         self.gaps = np.eye(len(x))[pairs[:, 1]] - np.eye(len(x))[pairs[:, 0]]
@@ -119,24 +119,24 @@ class _Scaled:
             return np.full(len(self.weights), np.nan)
         return np.r_[trial.values, self.gaps @ (self.x + z * self.scale)] * self.weights
 
-    def slopes(self, z: np.ndarray) -> np.ndarray:
+    def jacobian(self, z: np.ndarray) -> np.ndarray:
         if (trial := self.trials(self.point(z))) is None:
             raise _NoSlopeError
-        return np.r_[trial.slopes, self.gaps] * self.scale * self.weights[:, None]
+        return np.r_[trial.jacobian, self.gaps] * self.scale * self.weights[:, None]
 
     def minimize(self, iterations: int, history: list[float]) -> np.ndarray:
         first, reached = self.rows(self.zero)[0], [self.zero]
 
         def gradient(z: np.ndarray) -> np.ndarray:
             """SLSQP asks for it once at each point that it accepts."""
-            slopes = self.slopes(z)[0]
+            jacobian = self.jacobian(z)[0]
             if not np.array_equal(z, reached[-1]):
                 reached.append(z.copy())
                 history.append(float(self.rows(z)[0] / self.weights[0]))
                 miss = np.abs(self._outside(self.rows(z))).max()
                 text = f"objective {history[-1]:.8g}, constraints off by {miss:.0e}"
                 self.trials.study.bar.set_postfix_str(text, refresh=False)
-            return _FIRST_STEP * slopes
+            return _FIRST_STEP * jacobian
 
         try:
             end = minimize(
@@ -158,15 +158,15 @@ class _Scaled:
         """The point that misses the constraints least, whatever the objective."""
         pull = 1e-9 * np.eye(len(self.x))  # Against drift, where the constraints leave a choice.
 
-        def slopes(z: np.ndarray) -> np.ndarray:
+        def jacobian(z: np.ndarray) -> np.ndarray:
             counts = (self._outside(self.rows(z - 1)) != 0) | (self.low == self.high)
-            return np.r_[self.slopes(z - 1) * counts[:, None], pull]
+            return np.r_[self.jacobian(z - 1) * counts[:, None], pull]
 
         # From ones, since least_squares takes its first trust radius from the start's size.
         result = least_squares(
             lambda z: np.r_[self._outside(self.rows(z - 1)), pull @ (z - 1)],
             self.zero + 1,
-            slopes,  # pyright: ignore[reportArgumentType]
+            jacobian,  # pyright: ignore[reportArgumentType]
             (self.bounds[0] + 1, self.bounds[1] + 1),
             method="dogbox",
             xtol=1e-12,
@@ -176,17 +176,17 @@ class _Scaled:
         return self.point(result.x - 1)
 
     def is_stationary(self) -> bool:
-        """Whether the constraints and bounds that the point touches account for the slope."""
-        rows, slopes, eye = self.rows(self.zero), self.slopes(self.zero), np.eye(len(self.x))
+        """Whether the constraints and bounds that the point touches account for the gradient."""
+        rows, jacobian, eye = self.rows(self.zero), self.jacobian(self.zero), np.eye(len(self.x))
         near = 100 * self.settings.tolerance**2
         normals = np.r_[
-            slopes[self.live & (rows - self.low <= near)],
-            -slopes[self.live & (self.high - rows <= near)],
+            jacobian[self.live & (rows - self.low <= near)],
+            -jacobian[self.live & (self.high - rows <= near)],
             eye[self.bounds[0] >= -near],
             -eye[self.bounds[1] <= near],
             [self.zero],
         ]
-        return nnls(normals.T, slopes[0], maxiter=30 * len(normals))[1] <= self.settings.tolerance
+        return nnls(normals.T, jacobian[0], maxiter=30 * len(normals))[1] <= self.settings.tolerance
 
     def _constraints(self) -> list[dict[str, Any]]:
         def one(kind: str, chosen: np.ndarray, sign: float, limits: np.ndarray) -> dict[str, Any]:
@@ -195,11 +195,11 @@ class _Scaled:
                 "fun": lambda z: np.nan_to_num(
                     sign * (self.rows(z) - limits)[chosen], nan=-_FAILED
                 ),
-                "jac": lambda z: sign * self.slopes(z)[chosen],
+                "jac": lambda z: sign * self.jacobian(z)[chosen],
             }
 
         equal = self.live & (self.low == self.high)
-        if np.linalg.matrix_rank(self.slopes(self.zero)[equal], 1e-9) < equal.sum():
+        if np.linalg.matrix_rank(self.jacobian(self.zero)[equal], 1e-9) < equal.sum():
             equal[:] = False  # SLSQP takes equalities that repeat each other only as two limits.
         kinds = [
             ("eq", equal, 1.0, self.low),

@@ -14,7 +14,7 @@ from jax import Array
 
 from vmsim.errors import InputError, Problem
 from vmsim.parameters.specs import Number, read_argument
-from vmsim.simulation.scenario import Scenario
+from vmsim.scenario.scenario import Scenario
 from vmsim.simulation.simulate import shapes_of
 from vmsim.simulation.trajectory import Trajectory
 from vmsim.studies.derivatives.jacobians import traced_shapes

@@ -2,24 +2,59 @@
 
 import warnings
 from collections.abc import Iterable
+from dataclasses import dataclass, field
 from functools import partial
+from typing import Any
 
 import numpy as np
 import xarray as xr
 
 from vmsim.parameters.specs import Setting, read_argument
 from vmsim.parameters.words import Flag
-from vmsim.simulation.failures import warnings_of
-from vmsim.simulation.scenario import Scenario
+from vmsim.scenario.scenario import Scenario
+from vmsim.simulation.diagnostics import warnings_of
+from vmsim.simulation.trajectory import Trajectory
 from vmsim.studies.derivatives.jacobians import MODE, cheaper_mode
 from vmsim.studies.optimizing.descent import Outcome, Settings, descend
 from vmsim.studies.optimizing.goals import Constraint, Goals, Quantity
-from vmsim.studies.optimizing.result import Optimum
 from vmsim.studies.progress import search_bar
 from vmsim.studies.search.trials import Starts, Study, Trials, from_each, starting_points
 from vmsim.studies.search.unknowns import Parameters, Unknowns
 from vmsim.studies.varying.targets import check_plain
-from vmsim.views import brief
+from vmsim.views import View, Viewable, brief
+
+
+@dataclass(frozen=True, repr=False)
+class Optimum(Viewable):
+    """The best point that was found, in SI units. `optimum["engine.burns"]` is one value."""
+
+    values: dict[str, Any]
+    """By the paths that were given, as `Scenario.set` takes them."""
+    objective: float
+    constraints: dict[str, Any]
+    """The value of each one's quantity, by its name."""
+    converged: bool
+    """Whether it meets the constraints, and no small change improves it."""
+    feasible: bool
+    message: str
+    """How the search ended, and if badly, what to do."""
+    scenario: Scenario
+    """With the values in place."""
+    trajectory: Trajectory
+    history: np.ndarray
+    """The objective at the start and after each iteration."""
+    starts: xr.Dataset
+    """Along `start`, each search's `objective`, `converged`, `feasible`, `initial` and `final`."""
+    runs: int
+    _rows: list[list[str]] = field(default_factory=list)
+
+    def __getitem__(self, path: str) -> Any:
+        return self.values[path] if path in self.values else self.scenario.get(path)
+
+    def _view(self) -> View:
+        title = "Optimum" if self.converged else "NOT an optimum"
+        return View(title, ("", "Value", "Unit", ""), self._rows, [self.message])
+
 
 # Reverse mode compiles so much longer that it must save as much as this many more outputs cost.
 _REVERSE_HANDICAP = 3
@@ -51,7 +86,7 @@ def optimize(
         maximize: Whether to seek the largest value instead.
         starts: How many points to search from, or for some of the paths a list of values.
         seed: Of the starts that are drawn.
-        tolerance: The share of the objective's slope that may remain. The objective and the
+        tolerance: The fraction of the objective's gradient that may remain. The objective and the
             constraints are then settled to about its square.
         iterations: The most from each start.
         mode: Of the derivatives: "forward", "reverse", or "auto" for the cheaper.
@@ -78,7 +113,7 @@ def optimize(
         trial = Trials(study).require(x := unknowns.normalized(best.x))
     runs, converged = sum(outcome.runs for outcome in found), best.ending == "converged"
     message = _message(best, goals, unknowns) + _about_starts(best, outcomes, tolerance)
-    for text in [*[message] * (not converged), *warnings_of(trial.verdict)]:
+    for text in [*[message] * (not converged), *warnings_of(trial.diagnostics)]:
         warnings.warn(text, stacklevel=2)
     figures = [best.values[goals.owner == i].reshape(s)[()] for i, s in enumerate(goals.shapes)]
     return Optimum(
@@ -122,11 +157,11 @@ def _message(outcome: Outcome, goals: Goals, unknowns: Unknowns) -> str:
             f"{missed}{', and ' * bool(bounds)}{_some(bounds)}. Relax a constraint or a bound, "
             "free more parameters, or try more starts."
         ),
-        "flat": "Did not converge: it has no slope to follow. Start where the parameters matter.",
+        "flat": "Did not converge: it has no gradient. Start where the parameters matter.",
         "iterations": f"Did not converge in {steps}. Raise iterations, or go on from this result.",
         "failures": f"Did not converge: better values lie where the run fails. {outcome.why}",
         "stalled": (
-            f"Did not converge: after {steps} no step helps, although a slope remains. Look for "
+            f"Did not converge: after {steps} no step helps, although a gradient remains. Look for "
             "a kink, as from max or abs, and make it a constraint; or tighten the run's accuracy, "
             "or loosen tolerance."
         ),

@@ -11,17 +11,17 @@ from jax import Array
 from scipy.stats import qmc
 
 from vmsim import limits
-from vmsim.compiling import backends
-from vmsim.compiling.wrappers import jitted
+from vmsim.compiler import backends
+from vmsim.compiler.wrappers import jitted
 from vmsim.errors import InputError, Problem, SimulationError, suggest
 from vmsim.parameters.specs import Number, Setting, read_argument
-from vmsim.simulation.failures import Verdict, explain
-from vmsim.simulation.scenario import Scenario
-from vmsim.simulation.simulate import run_with_verdict
-from vmsim.simulation.status import Status
+from vmsim.scenario.scenario import Scenario
+from vmsim.simulation.diagnostics import Diagnostics, explain
+from vmsim.simulation.simulate import run_with_diagnostics
 from vmsim.simulation.trajectory import Trajectory
 from vmsim.studies.search.unknowns import Unknowns
 from vmsim.studies.workers import count_cores
+from vmsim.systems.status import Status
 
 T = TypeVar("T")
 Starts = int | Mapping[str, Any]
@@ -30,10 +30,10 @@ Starts = int | Mapping[str, Any]
 
 class Trial(NamedTuple):
     values: np.ndarray
-    slopes: np.ndarray
+    jacobian: np.ndarray
     """With a last axis over the unknowns."""
     trajectory: Trajectory
-    verdict: Verdict
+    diagnostics: Diagnostics
 
 
 class Study(NamedTuple):
@@ -82,11 +82,13 @@ class Trials:
         except InputError as error:
             self.why = str(error)
             return None
-        slopes, (values, trajectory, verdict) = _run(scenario, unknowns.names, x, function, mode)
-        values, slopes = np.asarray(values), np.asarray(slopes)
-        sound = np.isfinite(slopes).reshape(-1, len(x)).all(0)
-        if int(verdict.status) != Status.OK:
-            self.why = explain(verdict)
+        jacobian, (values, trajectory, diagnostics) = _run(
+            scenario, unknowns.names, x, function, mode
+        )
+        values, jacobian = np.asarray(values), np.asarray(jacobian)
+        sound = np.isfinite(jacobian).reshape(-1, len(x)).all(0)
+        if int(diagnostics.status) != Status.OK:
+            self.why = explain(diagnostics)
         elif not np.isfinite(values).all():
             self.why = "A result is not finite. Look for an event that does not happen, or a 0/0."
         elif not sound.all():
@@ -95,7 +97,7 @@ class Trials:
                 "Look for a norm or a square root of zero."
             )
         else:
-            return Trial(values, slopes, trajectory, verdict)
+            return Trial(values, jacobian, trajectory, diagnostics)
         return None
 
 
@@ -103,9 +105,9 @@ class Trials:
 def _run(scenario: Scenario, names: tuple[str, ...], x: Any, function: Any, mode: str) -> Any:
     def results(x: Array) -> tuple[Array, Any]:
         changed = scenario.set(dict(zip(names, x, strict=True)))
-        trajectory, verdict = run_with_verdict(changed)
+        trajectory, diagnostics = run_with_diagnostics(changed)
         values = function(trajectory, changed)
-        return values, (values, trajectory, verdict)
+        return values, (values, trajectory, diagnostics)
 
     return (jax.jacfwd if mode == "forward" else jax.jacrev)(results, has_aux=True)(x)
 
@@ -119,8 +121,8 @@ def starting_points(unknowns: Unknowns, starts: Starts, seed: Any) -> np.ndarray
     start = unknowns.start
     reach = np.where(np.isfinite(unknowns.width), np.inf, unknowns.scale(start) / 2)
     low, high = np.maximum(unknowns.low, start - reach), np.minimum(unknowns.high, start + reach)
-    shares = qmc.LatinHypercube(len(start), rng=seed).random(count - 1)
-    return np.array([start, *map(unknowns.tidy, low + shares * (high - low))])
+    fractions = qmc.LatinHypercube(len(start), rng=seed).random(count - 1)
+    return np.array([start, *map(unknowns.tidy, low + fractions * (high - low))])
 
 
 def _given_points(unknowns: Unknowns, starts: Mapping[str, Any]) -> np.ndarray:

@@ -10,8 +10,9 @@ from vmsim.errors import InputError, Problem
 from vmsim.parameters.arrays import History, Intervals, UnitVector
 from vmsim.parameters.entries import entry_paths
 from vmsim.parameters.specs import Number
-from vmsim.simulation.paths import resolve
-from vmsim.simulation.scenario import Scenario, parts_of
+from vmsim.scenario.parts import parts_of
+from vmsim.scenario.paths import resolve
+from vmsim.scenario.scenario import Scenario
 from vmsim.studies.varying.dispersions import Cone, Normal, Uniform
 from vmsim.studies.varying.laws import Target, entry_sources
 from vmsim.studies.varying.targets import find_targets
@@ -19,7 +20,7 @@ from vmsim.studies.varying.targets import find_targets
 Parameters = str | Iterable[str] | Mapping[str, Any]
 """Paths; or for each path None, bounds as (low, high), or a dispersion."""
 
-# How near a search may come to a limit that is itself excluded, as a share of the first distance.
+# How near a search may come to a limit that is excluded, as a fraction of the first distance.
 _OPEN_LIMIT = 1e-9
 # A smaller number is what rounding left of a zero, and says nothing of its size.
 _ZERO = 1e-14

@@ -1,4 +1,4 @@
-"""How a parameter varies. Figures may carry a unit, and "2 %" is a share of the nominal value."""
+"""How a parameter varies. Figures may carry a unit, and "2 %" is relative to the nominal value."""
 
 import abc
 from dataclasses import KW_ONLY, dataclass

@@ -25,7 +25,9 @@ class Target(NamedTuple):
         place, spec = f"{self.path}: {name}", Number(shape=None, **limits)
         if isinstance(value, str) and value.strip().endswith("%"):
             if not self.nominal.any():
-                reason = "is a share of a nominal value of zero. Give it in the parameter's unit."
+                reason = (
+                    "is a fraction of a nominal value of zero. Give it in the parameter's unit."
+                )
                 raise InputError(Problem(place, reason, value))
             is_size = name in ("sigma", "spread")
             if not is_size and not value.strip().startswith(("+", "-", "\N{MINUS SIGN}")):

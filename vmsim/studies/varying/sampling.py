@@ -11,13 +11,13 @@ from scipy import stats
 from scipy.stats import qmc
 
 from vmsim import limits
+from vmsim.compiler.tracing import is_traced
 from vmsim.errors import InputError, Problem, suggest
-from vmsim.maths.tracing import is_traced
 from vmsim.parameters.arrays import Inertia
 from vmsim.parameters.specs import Number, Setting, read_argument
 from vmsim.parameters.words import Choice
-from vmsim.simulation.noise import SEED_PATH
-from vmsim.simulation.scenario import Scenario
+from vmsim.scenario.run import SEED_PATH
+from vmsim.scenario.scenario import Scenario
 from vmsim.studies.varying.dispersions import AbstractDispersion, Grid
 from vmsim.studies.varying.laws import AbstractLaw, Target
 from vmsim.studies.varying.targets import check_runs, find_targets

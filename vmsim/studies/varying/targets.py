@@ -5,14 +5,15 @@ from typing import Any
 
 import numpy as np
 
+from vmsim.compiler.tracing import is_traced
 from vmsim.errors import InputError, Problem
-from vmsim.maths.tracing import is_traced
 from vmsim.parameters.arrays import Inertia
 from vmsim.parameters.component import AbstractComponent
 from vmsim.parameters.specs import Number, Setting
 from vmsim.parameters.units import BadValueError
-from vmsim.simulation.paths import Address, resolve
-from vmsim.simulation.scenario import Scenario, parts_of, set_by_orbits
+from vmsim.scenario.parts import parts_of
+from vmsim.scenario.paths import Address, resolve
+from vmsim.scenario.scenario import Scenario, set_by_orbits
 from vmsim.simulation.simulate import check_ready
 from vmsim.studies.varying.laws import Target, entry_sources
 

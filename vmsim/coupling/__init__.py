@@ -1,1 +1,0 @@
-"""Dynamic objects and sampled controllers, and the ports that join them to vehicles."""

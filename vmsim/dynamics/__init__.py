@@ -1,1 +1,0 @@
-"""The mechanics: the effector interface, the state layout, back-substitution and the audit."""

@@ -1,0 +1,85 @@
+"""What follows a table over time: on and off times, waypoints, and the profile of an input."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from vmsim.errors import Problem
+from vmsim.maths.vectors import divide
+from vmsim.multibody.effector import AbstractEffector
+from vmsim.multibody.records import Now, State
+from vmsim.parameters import fields
+from vmsim.parameters.fields import Value
+
+
+def next_edge(times: Any, passed: Array) -> Array | None:
+    return None if times is None else jnp.append(times, jnp.inf)[passed]
+
+
+def last_edge(times: Any, passed: Array) -> Any:
+    return 0.0 if times is None else jnp.append(0.0, times)[passed]
+
+
+def is_on(times: Any, passed: Array) -> Any:
+    return True if times is None else passed % 2 == 1
+
+
+def waypoint_problems(motion: Any, start: Any, name: str) -> Iterator[Problem]:
+    times, values = np.r_[[[0.0, start]], motion].T
+    if ((np.diff(times) == 0) & (np.diff(values) != 0)).any():
+        reason = f"jumps. Allow time between values, and start from the initial {name}."
+        yield Problem("motion", reason, motion)
+
+
+def next_waypoint(motion: Any, now: Now) -> Array | None:
+    return None if motion is None else jnp.append(motion[:, 0], jnp.inf)[now.held["points_passed"]]
+
+
+def waypoint_acceleration(motion: Any, start: Any, now: Now) -> Array:
+    rows = jnp.concatenate([jnp.array([[0.0, start]]), motion])
+    passed = now.held["points_passed"]
+    piece = jnp.minimum(passed, len(motion) - 1)
+    duration, change = rows[piece + 1] - rows[piece]
+    s = divide(now.time - rows[piece, 0], duration)
+    # The move of least jerk, 10 s^3 - 15 s^4 + 6 s^5, which starts and ends without a jolt.
+    return jnp.where(
+        passed == piece, divide(60 * change, duration**2) * s * (1 - s) * (1 - 2 * s), 0.0
+    )
+
+
+class Profile(AbstractEffector):
+    """It commands an input along straight lines between points, and holds the first and last."""
+
+    input: str = fields.text('Such as "engine.gimbal" or "engine.throttle"')
+    times: Value = fields.number(
+        "s", "Of the points, in order; one that repeats makes a jump", shape=None, at_least=0
+    )
+    values: Value = fields.number("", "One for each time, in the input's SI unit", shape=None)
+
+    def problems(self) -> Iterator[Problem]:
+        if np.ndim(self.times) != 1 or not len(self.times) or (np.diff(self.times) < 0).any():
+            yield Problem("times", "is not a list in order. Give one like [0, 30, 60].", self.times)
+        elif np.shape(self.values)[:1] != self.times.shape:
+            reason = f"does not match the times. Give {len(self.times)} numbers, or rows."
+            yield Problem("values", reason, self.values)
+
+    def initial_state(self) -> State:
+        return State(held={"points_passed": 0})
+
+    def next_switch(self, now: Now) -> Array | None:
+        return next_edge(self.times, now.held["points_passed"])
+
+    def switch(self, now: Now) -> State:
+        return now.state._replace(held={"points_passed": now.held["points_passed"] + 1})
+
+    def commands(self, now: Now) -> dict[str, Any]:
+        passed = now.held["points_passed"]
+        before, after = jnp.maximum(passed - 1, 0), jnp.minimum(passed, len(self.times) - 1)
+        fraction = divide(now.time - self.times[before], self.times[after] - self.times[before])
+        return {self.input: (1 - fraction) * self.values[before] + fraction * self.values[after]}
+
+    def outputs(self, now: Now) -> dict[str, Any]:
+        return {"value": self.commands(now)[self.input]}

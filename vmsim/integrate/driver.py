@@ -1,0 +1,82 @@
+"""Integrating diagrams over a grid of times, and what is recorded of them."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, TypeAlias
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+from jax.flatten_util import ravel_pytree
+from jaxtyping import PyTree
+
+from vmsim.integrate.grid import Grid, Point
+from vmsim.integrate.settings import SolverSettings
+from vmsim.integrate.step_loop import Carry, Integrator, Span
+from vmsim.maths.arrays import Count, Scalar
+from vmsim.maths.vectors import select
+from vmsim.systems.diagram import Diagram, DiagramContext, Discrete
+from vmsim.systems.status import Status
+from vmsim.systems.system import Context
+
+Exchange: TypeAlias = Callable[[Sequence[DiagramContext]], Sequence[Discrete]]
+"""From each diagram's context to its new discrete state."""
+
+
+class History(NamedTuple):
+    samples: DiagramContext
+    """Each array has a row for each sample."""
+    end: Point
+    status: Count
+    reached: Scalar
+    """The last time of the grid with a sound state."""
+    steps: Count
+
+
+def integrate(
+    diagrams: Sequence[Diagram],
+    settings: Sequence[SolverSettings],
+    grid: Grid,
+    starts: Sequence[Point],
+    exchange: Exchange | None = None,
+) -> list[History]:
+    """Advance each diagram by its own solver from one time of the grid to the next."""
+    loops = [
+        (Integrator(run, ravel_pytree(start.context.state)[1]), diagram, run)
+        for diagram, run, start in zip(diagrams, settings, starts, strict=True)
+    ]
+
+    def advance(carries: list[Carry], row: tuple[Span, PyTree]) -> tuple[list[Carry], PyTree]:
+        span, exchanging = row
+        carries = [i.advance(d, r, span, c) for (i, d, r), c in zip(loops, carries, strict=True)]
+        if exchange is not None:
+            pairs = zip(loops, carries, strict=True)
+            new = exchange([i.context(span.end, c.y_sample, c.discrete) for (i, *_), c in pairs])
+            carries = [
+                i.with_discrete(d, r, select(exchanging, discrete, c.discrete), c)
+                for (i, d, r), discrete, c in zip(loops, new, carries, strict=True)
+            ]
+        return carries, [(c.y_sample, c.discrete, c.status, c.steps) for c in carries]
+
+    times, ticks, samples = jnp.asarray(grid.times), grid.ticks, grid.samples
+    early = jnp.zeros_like(times, bool)
+    if exchange is not None and any(diagram.late_event_count() for diagram in diagrams):
+        # Each time comes twice, so that there is an exchange both before and after late events.
+        samples = 2 * (jnp.arange(early.size) if samples is None else samples) + 1
+        times, ticks, early = _paired(times, times), _paired(ticks, ticks), _paired(~early, early)
+    first = [i.begin(d, r, start) for (i, d, r), start in zip(loops, starts, strict=True)]
+    before = times[jnp.maximum(jnp.arange(times.size) - 1, 0)]
+    lasts, rows = jax.lax.scan(advance, first, (Span(before, times, early), ticks))
+    histories = []
+    for (i, *_), c, (y, discrete, status, steps) in zip(loops, lasts, rows, strict=True):
+        reached = jnp.where(status == Status.OK, times, times[0]).max()
+        kept = (times, y, discrete)
+        at, y, discrete = kept if samples is None else jax.tree.map(lambda a: a[samples], kept)
+        size = jnp.zeros(()) if c.memory.size is None else c.memory.size
+        recorded = Context(at, jax.vmap(i.unravel)(y), discrete)
+        end = Point(i.context(c.t, c.y, c.discrete), size)
+        histories.append(History(recorded, end, c.status, reached, steps.sum()))
+    return histories
+
+
+def _paired(first: PyTree, second: PyTree) -> Array:
+    return jnp.stack([first, second], 1).ravel()

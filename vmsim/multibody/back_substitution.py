@@ -1,0 +1,238 @@
+"""The accelerations of a hub and its branches, without a mass matrix of the whole system.
+
+A frame's acceleration is six numbers in the hub's axes: `a - omega_dot x r`, where `a` is that of
+its origin at `r`, and `omega_dot`. A wrench is a force and a torque about the hub's origin. In
+these terms a child inherits its parent's acceleration, and a parent its child's inertia and
+wrench, unchanged.
+"""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jaxtyping import Float, PyTree
+
+from vmsim.maths.arrays import Matrix, Spatial, SpatialMatrix, Vector
+from vmsim.maths.solves import solve
+from vmsim.maths.vectors import apply, apply_transpose, cross, dot, outer, product, skew
+from vmsim.maths.vectors import transpose as transposed
+from vmsim.multibody.band import Band
+from vmsim.multibody.elimination import Equations, PerSpeed, Response, solve_banded, solve_dense
+from vmsim.multibody.kinematics import Bodies, maybe, plus
+from vmsim.multibody.roles import band_of
+from vmsim.multibody.stacks import Stack, add_into, take
+
+
+class Branch(NamedTuple):
+    """One stack's bodies, and what acts on them besides their own inertia."""
+
+    bodies: Bodies | None
+    force: Vector | None = None
+    """On each body, at its origin."""
+    torque: Vector | None = None
+    generalized: PerSpeed | None = None
+    """One force for each speed."""
+    wrench: Spatial | None = None
+    """On the parent, from outside."""
+    prescribed: PerSpeed | None = None
+    """The rates of the speeds, if they are imposed."""
+    stiffening: PyTree = None
+    """What an implicit step adds to its own mass matrix."""
+    added_mass: SpatialMatrix | None = None
+    """6 x 6: `wrench` falls by this times the parent's acceleration."""
+
+    def __add__(self, other: Any) -> "Branch":
+        return Branch(self.bodies, *map(plus, self[1:], other[1:]))
+
+
+class Load(NamedTuple):
+    """What branches add to their parent's equation, `inertia @ acceleration = wrench`.
+
+    The rigid part of the inertia stays as three moments until a matrix is needed.
+    """
+
+    mass: Float[Array, " member"] | None = None
+    moment: Vector | None = None
+    inertia: Matrix | None = None
+    correction: SpatialMatrix | None = None
+    """6 x 6: the part of the inertia that is not that of a rigid body."""
+    wrench: Spatial | None = None
+
+    def __add__(self, other: Any) -> "Load":
+        return Load(*map(plus, self, other))
+
+    def matrix(self) -> Any:
+        if self.mass is None or self.moment is None or self.inertia is None:
+            return self.correction
+        moment = skew(self.moment)
+        top = jnp.concatenate([self.mass[..., None, None] * np.eye(3), -moment], -1)
+        bottom = jnp.concatenate([moment, self.inertia], -1)
+        return plus(jnp.concatenate([top, bottom], -2), self.correction)
+
+
+class Support(NamedTuple):
+    """What holds a hub."""
+
+    acceleration: Spatial
+    """The hub's, in the directions that are held."""
+    free: SpatialMatrix | None = None
+    """The projection on the other directions, if there are any."""
+
+
+class Solution(NamedTuple):
+    hub: Spatial
+    u_rates: list[PerSpeed | None]
+    reaction: Spatial | None
+    """The wrench of the ground on a hub that it holds."""
+    responses: list[Response | None]
+    drives: list[PerSpeed | None]
+    mounts: list[Spatial | None]
+    """The acceleration of each stack's last bodies."""
+    on_parents: list[Spatial | None]
+    """The wrench of each member, and of all that it carries, on its parent."""
+
+
+def back_substitute(
+    hub: Branch, stacks: Sequence[Stack], branches: Sequence[Branch], support: Support | None
+) -> Solution:
+    """Solve for every acceleration."""
+    # 1. From the leaves inward, each branch solves its own equations in terms of its parent's
+    #    acceleration, and hands the parent what is left.
+    carried: dict[int | None, Load] = {None: _eliminate(hub, Load(), None)[0]}
+    loads = [Load()] * len(stacks)
+    responses: list[Response | None] = [None] * len(stacks)
+    for i, stack in reversed(list(enumerate(stacks))):
+        loads[i], responses[i] = _eliminate(
+            branches[i], carried.get(i, Load()), band_of(stack.members)
+        )
+        size = 1 if stack.parent is None else len(stacks[stack.parent].names)
+        load = Load(*(maybe(add_into, term, stack.parent_rows, size) for term in loads[i]))
+        carried[stack.parent] = carried.get(stack.parent, Load()) + load
+
+    # 2. The hub solves one 6 x 6 system.
+    whole = carried[None]
+    assert whole.wrench is not None
+    inertia, wrench = whole.matrix()[0], whole.wrench[0]
+    symmetric = all(b.stiffening is None and b.added_mass is None for b in (hub, *branches))
+    acceleration = _solve_hub(inertia, wrench, support, symmetric)
+    reaction = None if support is None else apply(inertia, acceleration) - wrench
+
+    # 3. From the hub outward, each branch takes its parent's acceleration.
+    accelerations: dict[int | None, Array] = {None: acceleration[None]}
+    u_rates, drives, on_parents = [], [], []
+    for i, (stack, response) in enumerate(zip(stacks, responses, strict=True)):
+        inherited = take(accelerations[stack.parent], stack.parent_rows)
+        u_rates.append(maybe(lambda r, a: r.free - apply(r.gain, a), response, inherited))
+        drives.append(
+            maybe(lambda d, a: d[0] + apply(d[1], a), response and response.drive, inherited)
+        )
+        on_parents.append(plus(loads[i].wrench, maybe(apply, loads[i].matrix(), -inherited)))
+        if (bodies := branches[i].bodies) is not None:
+            (jacobian, bias), band = _mount_motion(bodies), band_of(stack.members)
+            moving = u_rates[i] if band is None else band.last_element(u_rates[i])
+            accelerations[i] = plus(inherited, bias, maybe(apply_transpose, jacobian, moving))
+    mounts = [accelerations.get(i) for i in range(len(stacks))]
+    return Solution(acceleration, u_rates, reaction, responses, drives, mounts, on_parents)
+
+
+def about_hub(r_FB_B: Vector, force: Vector, torque: Vector | None) -> Spatial:
+    """The wrench of a force at `r_FB_B` and a torque. The same shift moves an acceleration."""
+    return jnp.concatenate([force, plus(cross(r_FB_B, force), torque)], -1)
+
+
+def _solve_hub(inertia: Array, wrench: Array, support: Support | None, symmetric: bool) -> Array:
+    if support is None:
+        return solve(inertia, wrench[:, None], symmetric)[:, 0]
+    known, free = support
+    if free is None:
+        return known
+    # The held directions get equations of their own, of the same size as the others.
+    confined = product(product(free, inertia), free) + inertia[0, 0] * (np.eye(6) - free)
+    return known + solve(confined, apply(free, wrench - apply(inertia, known))[:, None])[:, 0]
+
+
+def _eliminate(branch: Branch, children: Load, band: Band | None) -> tuple[Load, Response | None]:
+    b = branch.bodies
+    if b is None:
+        return Load(correction=branch.added_mass, wrench=branch.wrench), None
+    force, torque = _bias_wrench(b)
+    force, torque = plus(-force, branch.force), plus(maybe(jnp.negative, torque), branch.torque)
+    load = Load(*b.welded())._replace(wrench=about_hub(b.r_FB_B, force, torque).sum(1))
+
+    jacobian, bias = _mount_motion(b)
+    child_inertia = children.matrix()
+    inertial = maybe(lambda m, a: -apply(m, a), child_inertia, bias)
+    children = children._replace(wrench=plus(children.wrench, inertial))
+    load = load + children + Load(correction=branch.added_mass, wrench=branch.wrench)
+    if b.linear_jacobian is None:
+        return load, None
+
+    total = (lambda values: values.sum(1)) if band is None else band.by_element
+    own = Equations(*map(total, _equations(b, force, torque)))
+    carried = maybe(product, jacobian, child_inertia)
+    more = Equations(
+        maybe(product, carried, transposed(jacobian)),
+        carried,
+        maybe(apply, jacobian, children.wrench),
+    )
+    equations = Equations(
+        *map(plus, own, more if band is None else jax.tree.map(band.on_last, more))
+    )
+    given = (equations, branch.generalized, branch.prescribed, branch.stiffening)
+    r = solve_dense(*given) if band is None else solve_banded(band, *given)
+    correction = None if r.inverse is None else -outer(r.coupling, r.gain).sum(1)
+    return load + Load(correction=correction, wrench=-apply_transpose(r.coupling, r.free)), r
+
+
+def _newton_euler(mass: Any, moment: Any, inertia: Any, a: Any, alpha: Any) -> tuple[Array, Any]:
+    """The force and torque at a resting body's origin that give it these accelerations."""
+    force = plus(mass[..., None] * a, maybe(cross, alpha, moment))
+    return force, plus(maybe(apply, inertia, alpha), maybe(cross, moment, a))
+
+
+def _bias_wrench(b: Bodies) -> tuple[Array, Any]:
+    """What each body needs to keep moving while no speed changes."""
+    omega = b.omega_FN_B
+    force, torque = _newton_euler(b.mass, b.first_moment, b.inertia, b.linear_bias, b.angular_bias)
+    centripetal = maybe(cross, omega, maybe(cross, omega, b.first_moment))
+    gyroscopic = maybe(cross, omega, maybe(apply, b.inertia, omega))
+    return plus(force, centripetal), plus(torque, gyroscopic)
+
+
+def _equations(b: Bodies, force: Array, torque: Any) -> Equations:
+    """Each body's terms of the mass matrices `M_ee` and `M_eh`, and of the generalized forces."""
+    mass, moment, inertia = (maybe(_row, term) for term in (b.mass, b.first_moment, b.inertia))
+    inertial = _newton_euler(mass, moment, inertia, b.linear_jacobian, b.angular_jacobian)
+    generalized = _project(b, _row(force), maybe(_row, torque))[:, :, 0]
+    return Equations(_project(b, *inertial), about_hub(_row(b.r_FB_B), *inertial), generalized)
+
+
+def _project(b: Bodies, force: Array, torque: Any) -> Array:
+    """The generalized forces of rows of wrenches at the bodies' origins."""
+
+    def power(wrench: Array, jacobian: Array) -> Array:
+        return dot(wrench[:, :, :, None], jacobian[:, :, None])
+
+    return plus(maybe(power, force, b.linear_jacobian), maybe(power, torque, b.angular_jacobian))
+
+
+def _mount_motion(b: Bodies) -> tuple[Any, Spatial]:
+    """The last body's acceleration beyond its parent's, as `jacobian.T @ u' + bias`."""
+
+    def shifted(r_FB_B: Array, linear: Array, angular: Any) -> Array:
+        if angular is None:
+            return jnp.concatenate([linear, jnp.zeros_like(linear)], -1)[:, -1]
+        return jnp.concatenate([linear + cross(r_FB_B, angular), angular], -1)[:, -1]
+
+    bias = shifted(b.r_FB_B, b.linear_bias, b.angular_bias)
+    if b.linear_jacobian is None:
+        return None, bias
+    return shifted(_row(b.r_FB_B), b.linear_jacobian, b.angular_jacobian), bias
+
+
+def _row(array: Array) -> Array:
+    """Add the axis that runs over speeds."""
+    return array[:, :, None]

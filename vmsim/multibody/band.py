@@ -1,0 +1,94 @@
+"""The structure of a chain of elements, which keeps its cost linear in their number.
+
+Each element's bodies and forces depend on its two nodes alone. So one derivative can move every
+second node at once, and the matrices are block-tridiagonal. Arrays here have the members
+of a stack as their first axis.
+"""
+
+from typing import NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from vmsim.maths.solves import Tridiagonal
+
+
+class Band(NamedTuple):
+    """Speeds are listed node by node. Bodies are listed by element, and any more join the last."""
+
+    elements: int
+    size: int
+    """The speeds of a node."""
+    held: int
+    """How many of the first node's leading speeds its support takes away."""
+    bodies: int
+    """Of each element."""
+    imposed: int = 0
+    """How many `prescribed` speeds follow the nodes'. They may move every body."""
+
+    @property
+    def free(self) -> int:
+        return (self.elements + 1) * self.size - self.held
+
+    def seeds(self) -> np.ndarray:
+        """Rows of speeds: one speed of all even nodes, of all odd ones, or one that is imposed."""
+        nodes = np.arange(self.held, self.held + self.free) % (2 * self.size)
+        rows = np.append(nodes, 2 * self.size + np.arange(self.imposed))
+        return np.eye(2 * self.size + self.imposed)[:, rows]
+
+    def in_element_order(self, jacobian: Array) -> Array:
+        """One member's derivatives along `seeds`: near node, far node, imposed."""
+        elements = np.minimum(np.arange(len(jacobian)) // self.bodies, self.elements - 1)
+        even, odd, rest = jnp.split(jacobian, [self.size, 2 * self.size], 1)
+        swapped = jnp.concatenate([odd, even, rest], 1)
+        return jnp.where((elements % 2 == 1)[:, None, None], swapped, jacobian)
+
+    def last_element(self, speeds: Array) -> Array:
+        padded = jnp.pad(speeds, ((0, 0), (self.held, 0)))
+        return padded[:, -2 * self.size - self.imposed :]
+
+    def by_element(self, values: Array) -> Array:
+        """The sums over each element's bodies."""
+        own, more = jnp.split(values, [self.elements * self.bodies], 1)
+        own = own.reshape(len(own), self.elements, self.bodies, *own.shape[2:])
+        return own.sum(2) + self.on_last(more.sum(1))
+
+    def on_last(self, value: Array) -> Array:
+        return _padded(value[:, None], self.elements - 1, 0)
+
+    def assemble(self, rows: Array) -> Array:
+        """A row for each speed, from those of each element."""
+        near, far, rest = jnp.split(rows, [self.size, 2 * self.size], 2)
+        return jnp.concatenate(
+            [self.by_speed(_padded(near, 0, 1) + _padded(far, 1, 0)), rest.sum(1)], 1
+        )
+
+    def assemble_matrix(self, blocks: Array) -> Tridiagonal:
+        """The same for the free speeds' matrix. A held speed gets an equation of its own."""
+        near, far = slice(self.size), slice(self.size, 2 * self.size)
+        free = (np.arange(self.held + self.free) >= self.held).reshape(-1, self.size)
+        ends = np.concatenate([free[:-1], free[1:]], 1)
+        blocks = blocks[..., : 2 * self.size, : 2 * self.size] * (ends[:, :, None] & ends[:, None])
+        diagonal = _padded(blocks[..., near, near], 0, 1) + _padded(blocks[..., far, far], 1, 0)
+        return Tridiagonal(
+            _padded(blocks[..., far, near], 1, 0),
+            diagonal + ~free[:, None] * np.eye(self.size),
+            _padded(blocks[..., near, far], 0, 1),
+        )
+
+    def by_node(self, rows: Array) -> Array:
+        """The free speeds' rows as (member, node, speed, ...)."""
+        padded = _padded(rows[:, : self.free], self.held, 0)
+        return padded.reshape(len(rows), -1, self.size, *rows.shape[2:])
+
+    def by_speed(self, nodes: Array) -> Array:
+        return nodes.reshape(len(nodes), -1, *nodes.shape[3:])[:, self.held :]
+
+    def with_imposed(self, rows: Array) -> Array:
+        """The free speeds' rows, and zeros for the rest."""
+        return _padded(rows, 0, self.imposed)
+
+
+def _padded(values: Array, before: int, after: int) -> Array:
+    return jnp.pad(values, ((0, 0), (before, after), *[(0, 0)] * (values.ndim - 2)))

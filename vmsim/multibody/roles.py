@@ -1,0 +1,142 @@
+"""Optional protocols of vmsim's own effectors. An effector has a role if it has the methods."""
+
+from collections.abc import Iterator, Mapping
+from typing import ClassVar, NamedTuple, Protocol, runtime_checkable
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+from jax.typing import ArrayLike
+from jaxtyping import Float
+
+from vmsim.errors import Problem
+from vmsim.maths.arrays import Scalar, Spatial, SpatialMatrix, Values, Vector
+from vmsim.multibody.band import Band
+from vmsim.multibody.effector import AbstractEffector
+from vmsim.multibody.records import Now
+from vmsim.parameters.words import as_names
+from vmsim.systems.ports import Output
+
+
+@runtime_checkable
+class Reservoir(Protocol):
+    """It holds liquid that others may draw. Its own is first in its `now.tanks`."""
+
+    def full_load(self, loaded: Scalar) -> ArrayLike:
+        """Return the whole load when it is full, in kg, given the load at the start."""
+        ...
+
+
+@runtime_checkable
+class Draws(Protocol):
+    """It names its reservoirs in another way than by a field `tank`."""
+
+    def tank_names(self) -> tuple[str, ...]: ...
+
+
+def reservoirs_of(effector: AbstractEffector) -> tuple[str, ...]:
+    """Return the names of the other reservoirs that an effector belongs to or draws on."""
+    if isinstance(effector, Draws):
+        return effector.tank_names()
+    return as_names(getattr(effector, "tank", None))
+
+
+@runtime_checkable
+class Banded(Protocol):
+    """A line of finite elements, whose own equations are block-tridiagonal."""
+
+    def band(self) -> Band: ...
+
+    def element_matrices(
+        self, now: Now
+    ) -> tuple[Float[Array, "element 12 12"], Float[Array, "element 12 12"]]:
+        """Return each element's stiffness and damping matrices, over its two nodes."""
+        ...
+
+    def overshoot(self, q: Array, change: Array) -> Values:
+        """Return `now.applied` that undoes the false strain of a Newton step by this change."""
+        ...
+
+    def largest_rotation(self, q: Array, other: Array) -> Scalar:
+        """Return roughly the largest angle by which a node rotates between two shapes."""
+        ...
+
+
+def band_of(effector: AbstractEffector) -> Band | None:
+    return effector.band() if isinstance(effector, Banded) else None
+
+
+class Immersion(NamedTuple):
+    """A fluid's load on the effector's parent, about the parent's origin and in its axes.
+
+    The whole load is `wrench - added_mass @ acceleration`, where the acceleration is the inertial
+    one of that origin, and then the angular one.
+    """
+
+    wrench: Spatial
+    added_mass: SpatialMatrix
+    displacement: ArrayLike = 0.0
+    """The mass of the fluid that it displaces. Its derivative gives the rate of heave."""
+
+
+@runtime_checkable
+class Immersed(Protocol):
+    """It has a load that depends on its parent's acceleration."""
+
+    def immersion(self, now: Now) -> Immersion | None: ...
+
+
+@runtime_checkable
+class BodyField(Protocol):
+    """It accelerates every particle of some bodies."""
+
+    def load_per_mass(self, now: Now) -> Vector: ...
+
+    def loaded_bodies(self) -> tuple[tuple[str, ...] | None, bool]:
+        """Return their names, or None for all; and whether the vector is in their own axes."""
+        ...
+
+
+@runtime_checkable
+class Loaded(Protocol):
+    """Another system, such as contact, passes it loads in `now.applied`."""
+
+    def applied_defaults(self) -> Mapping[str, ArrayLike]: ...
+
+
+@runtime_checkable
+class Intake(Protocol):
+    def intake(self, now: Now) -> Scalar:
+        """Return the power that it puts into material which joins its moving bodies, in W."""
+        ...
+
+
+@runtime_checkable
+class Driven(Protocol):
+    def all_prescribed(self) -> bool:
+        """Return whether the rates of all its speeds are imposed."""
+        ...
+
+
+def can_settle(effector: AbstractEffector) -> bool:
+    """Return whether an equilibrium can be sought along an effector's speeds."""
+    if isinstance(effector, Driven):
+        return not effector.all_prescribed()
+    return jax.eval_shape(lambda: jnp.asarray(effector.initial_state().u)).size > 0
+
+
+@runtime_checkable
+class Measures(Protocol):
+    """Its events come last at their instant, and see all that `outputs` does, and `now.stream`."""
+
+    quantity: ClassVar[tuple[str, str, tuple[float, ...]]]
+    """The name and the unit of its output, and what that is before the first sample."""
+
+    def measure(self, now: Now, error: Vector) -> Array: ...
+
+
+@runtime_checkable
+class ChecksReadings(Protocol):
+    def reading_problems(self, readings: Mapping[str, Output]) -> Iterator[Problem]:
+        """Yield the faults in the shapes or the units of what it reads, which a trace shows."""
+        ...

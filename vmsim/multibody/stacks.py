@@ -1,0 +1,179 @@
+"""Effectors sorted into stacks, so that compile time does not grow with their number.
+
+A stack holds effectors that differ only in their numbers and in whom they name, and whose parents
+are in one stack. Each method is traced once per stack, under `vmap`.
+"""
+
+import dataclasses
+from collections import OrderedDict
+from collections.abc import Callable, Hashable, Mapping
+from typing import Any, Self, TypeVar
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jaxtyping import PyTree
+
+from vmsim.maths.arrays import Values, floats
+from vmsim.multibody.effector import AbstractEffector, overrides
+from vmsim.multibody.records import Now
+from vmsim.multibody.roles import BodyField, Loaded, Reservoir, reservoirs_of
+from vmsim.parameters.words import Reference
+from vmsim.systems.ports import Input, Output, Stacked, as_outputs, inputs_of
+
+T = TypeVar("T")
+
+
+class Stack(eqx.Module):
+    members: AbstractEffector
+    """One effector whose arrays have a leading axis, with a row for each name."""
+    names: tuple[str, ...] = eqx.field(static=True)
+    parent: int | None = eqx.field(static=True)
+    """The index of the parents' stack, which comes earlier; None for the hub."""
+    parent_rows: tuple[int, ...] = eqx.field(static=True)
+    reservoir_rows: tuple[tuple[int, ...], ...] = eqx.field(static=True)
+    """For each entry of `now.tanks`, each member's index into the vehicle's reservoirs."""
+    prepared: PyTree = None
+    applied: Values = eqx.field(default_factory=dict)
+    """The members' rows of `now.applied`."""
+
+    def has(self, method: str) -> bool:
+        return overrides(self.members, method)
+
+    def with_members(self, members: AbstractEffector) -> "Stack":
+        return dataclasses.replace(self, members=members)
+
+    def prepared_for(self, surroundings: Mapping[str, Any]) -> "Stack":
+        changes = {}
+        if self.has("prepare"):
+            changes["prepared"] = self.map(lambda e: e.prepare(surroundings))
+        if isinstance(self.members, Loaded):
+            changes["applied"] = self.map(lambda e: floats(e.applied_defaults()))
+        return dataclasses.replace(self, **changes)
+
+    def coordinate_rates(self, q: Array, u: Array) -> Array:
+        return self.map(lambda effector, q, u: effector.coordinate_rate(q, u), q, u)
+
+    def canonical(self) -> AbstractEffector:
+        arrays = self.map(lambda effector: eqx.filter(effector.canonical(), eqx.is_array))
+        return eqx.combine(arrays, self.members)
+
+    def map(self, function: Callable[..., T], *arguments: Any) -> T:
+        """Call `function(effector, *arguments)` on each member and its row of the arguments."""
+        arrays, rest = eqx.partition(self.members, eqx.is_array)
+
+        def on_one(arrays: Any, *arguments: Any) -> T:
+            return function(eqx.combine(arrays, rest), *arguments)
+
+        return jax.vmap(on_one, axis_size=len(self.names))(arrays, *arguments)
+
+    # Ports, for the routing of commands within a vehicle. A stack that commands has one member.
+
+    @property
+    def name(self) -> str:
+        return self.names[0]
+
+    def place(self) -> str:
+        return f"effectors.{self.name}"
+
+    def inputs(self) -> dict[str, Input]:
+        return {
+            path: Input(spec, rows if rows is None else rows[row])
+            for row, name in enumerate(self.names)
+            for path, (spec, rows, _) in inputs_of(name, self.members).items()
+        }
+
+    def reads(self) -> dict[str, str]:
+        return {}  # Only events need readings, so the vehicle takes them from its diagram.
+
+    def commands(self, now: Now) -> Values:
+        found = (
+            self.map(lambda e, now: floats(e.commands(now)), now) if self.has("commands") else {}
+        )
+        return {path: value for path, (value,) in found.items()}
+
+    def outputs(self, now: Now) -> Stacked:
+        found = self.map(lambda e, now: as_outputs(e.outputs(now)), now).items()
+        return OrderedDict((tuple(f"{name}.{key}" for name in self.names), o) for key, o in found)
+
+    def with_signals(self, inputs: Mapping[str, Array], readings: Mapping[str, Output]) -> Self:
+        members = self.members
+        for path, value in inputs.items():
+            name, _, field = path.partition(".")
+            if name in self.names:
+                chosen = (np.array(self.names) == name).reshape(-1, *(1,) * value.ndim)
+                rows = jnp.where(chosen, value, getattr(members, field))
+                members = members.replace_unchecked(**{field: rows})
+        return self if members is self.members else dataclasses.replace(self, members=members)
+
+
+def stack_effectors(
+    effectors: Mapping[str, AbstractEffector], reservoirs: tuple[str, ...]
+) -> tuple[Stack, ...]:
+    """Stack the effectors, parents before their children."""
+    stacks: list[Stack] = []
+    places: dict[str | None, tuple[int | None, int]] = {None: (None, 0), "hub": (None, 0)}
+    waiting = dict(effectors)
+    while ready := [name for name, effector in waiting.items() if effector.parent in places]:
+        groups: dict[Hashable, list[str]] = {}
+        for name in ready:
+            effector = waiting.pop(name)
+            groups.setdefault((places[effector.parent][0], _kind(name, effector)), []).append(name)
+        for names in groups.values():
+            members = [effectors[name] for name in names]
+            parents, rows = zip(*(places[member.parent] for member in members), strict=True)
+            links = [[reservoirs.index(t) for t in _supplies_of(n, effectors[n])] for n in names]
+            places |= {name: (len(stacks), row) for row, name in enumerate(names)}
+            reservoir_rows = tuple(zip(*links, strict=True))
+            stacks.append(Stack(_stack(members), tuple(names), parents[0], rows, reservoir_rows))
+    return tuple(stacks)
+
+
+def take(tree: T, rows: tuple[int, ...]) -> T:
+    """Rows of every array. The common patterns avoid a gather."""
+
+    def take_rows(array: Array) -> Array:
+        if rows == tuple(range(rows[0], rows[0] + len(rows))):
+            return array[rows[0] : rows[0] + len(rows)]
+        if len(set(rows)) == 1:
+            return jnp.broadcast_to(array[rows[0]], (len(rows), *array.shape[1:]))
+        return array[np.array(rows)]
+
+    return jax.tree.map(take_rows, tree)
+
+
+def add_into(values: Array, rows: tuple[int, ...], size: int) -> Array:
+    """`size` rows, each the sum of the values that `rows` sends there."""
+    if size == 1:
+        return values.sum(0, keepdims=True)
+    if rows == tuple(range(size)):
+        return values
+    # A scatter would break up the loop's one kernel, so gather each row's values and add them.
+    sources = [[i for i, row in enumerate(rows) if row == target] for target in range(size)]
+    width = max(map(len, sources))
+    padded = np.array([source + [len(rows)] * (width - len(source)) for source in sources])
+    return jnp.concatenate([values, jnp.zeros_like(values[:1])])[padded].sum(1)
+
+
+def _supplies_of(name: str, effector: AbstractEffector) -> tuple[str, ...]:
+    return (name,) * isinstance(effector, Reservoir) + reservoirs_of(effector)
+
+
+def _kind(name: str, effector: AbstractEffector) -> Hashable:
+    """What effectors must share to be traced as one."""
+    has_ports = effector.reads() or any(overrides(effector, m) for m in ("commands", "margin"))
+    if has_ports or isinstance(effector, BodyField):
+        return name  # Its ports are keyed by names, which rows of an array cannot be.
+    references = [key for key, spec in effector.specs().items() if isinstance(spec, Reference)]
+    blanks = {key: getattr(effector, key) is None for key in references}
+    leaves, structure = jax.tree.flatten(effector.replace_unchecked(**blanks))
+    shapes = tuple(leaf.shape if eqx.is_array(leaf) else leaf for leaf in leaves)
+    return structure, shapes, len(reservoirs_of(effector))
+
+
+def _stack(members: list[AbstractEffector]) -> AbstractEffector:
+    columns = zip(*map(jax.tree.leaves, members), strict=True)
+    leaves = [jnp.stack(column) if eqx.is_array(column[0]) else column[0] for column in columns]
+    return jax.tree.unflatten(jax.tree.structure(members[0]), leaves)

@@ -1,0 +1,300 @@
+"""A vehicle as a system: its equations of motion, its events and its ports."""
+
+import dataclasses
+from collections import OrderedDict
+from collections.abc import Mapping
+from typing import Self
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+from jax import Array
+from jax.flatten_util import ravel_pytree
+from jax.typing import ArrayLike
+from jaxtyping import Bool, Float
+
+from vmsim.errors import InputError, Problem
+from vmsim.maths.arrays import Scalar, Values
+from vmsim.maths.random import stream
+from vmsim.maths.rotations import rotated
+from vmsim.multibody.effector import AbstractEffector
+from vmsim.multibody.implicit import newton_solve, predicted, scaled_error
+from vmsim.multibody.mass_flow import liquid_rates
+from vmsim.multibody.model import Model, StackState, VehicleContext, VehicleState, as_arrays
+from vmsim.multibody.motion import evaluate
+from vmsim.multibody.outputs import cautions, full_view, observe_stacks
+from vmsim.multibody.records import Now, State
+from vmsim.multibody.roles import ChecksReadings, Measures
+from vmsim.multibody.snapshot import take_snapshot, uncommanded, views
+from vmsim.multibody.stacks import Stack
+from vmsim.multibody.stiffness import fastest_rates
+from vmsim.systems.block import event_value
+from vmsim.systems.ports import Input, Output, Stacked
+from vmsim.systems.status import Fault
+from vmsim.systems.system import Context, Events
+
+MAIN = "hub"
+"""The name of the vehicle whose parts' names have an empty prefix."""
+HUB_STATES = ("position", "velocity", "attitude", "omega")
+# A dry reservoir feeds again once it holds this fraction of all the liquid loaded. Without such a
+# margin, an engine that draws faster than the refill would switch without end.
+REFILLED_FRACTION = 1e-3
+_NO_EQUILIBRIUM = (
+    "No equilibrium was found for the effectors to be settled. Leave out any that nothing holds "
+    "against its load, or start them nearer to rest."
+)
+
+
+def qualified(vehicle: str, local: str) -> str:
+    """Return a vehicle's own path or output as the scenario knows it: "probe.hub.omega"."""
+    return local if vehicle == MAIN else f"{vehicle}.{local}"
+
+
+def place_in(vehicle: str, local: str) -> str:
+    """Return a vehicle's own table or key as a file has it: "objects.probe.effectors.tank"."""
+    return local if vehicle == MAIN else f"objects.{vehicle}.{local}"
+
+
+class VehicleSystem(eqx.Module):
+    """A hub and its effectors. Its events are theirs, then its stops', then its reservoirs'."""
+
+    model: Model
+    seed: ArrayLike = 0.0
+    """Of its effectors' random numbers."""
+    name: str = eqx.field(static=True, default=MAIN)
+    neighbors: tuple[str, ...] = eqx.field(static=True, default=())
+    """The scenario's objects and controllers, whose outputs its effectors may read."""
+    readings: dict[str, Output] = eqx.field(default_factory=dict)
+
+    def qualified(self, local: str) -> str:
+        return qualified(self.name, local)
+
+    def start(self) -> VehicleContext:
+        return self.model.start()
+
+    def derivative(self, context: VehicleContext) -> VehicleState:
+        return evaluate(self.model, context).rate
+
+    def outputs(self, context: VehicleContext) -> Stacked:
+        outputs = observe_stacks(self.model, context).items()
+        return OrderedDict((tuple(map(self.qualified, names)), o) for names, o in outputs)
+
+    # Ports
+
+    def place(self) -> str:
+        return place_in(self.name, "hub")
+
+    def inputs(self) -> dict[str, Input]:
+        nodes = uncommanded(self.model, self.start())
+        senders = {p: place_in(self.name, s.place()) for s, now in nodes for p in s.commands(now)}
+        return {
+            self.qualified(path): own._replace(sender=senders.get(path))
+            for stack in self.model.stacks
+            for path, own in stack.inputs().items()
+        }
+
+    def reads(self) -> dict[str, str]:
+        return {
+            self._output_name(name): place_in(self.name, stack.place())
+            for stack in self.model.stacks
+            for name in stack.members.reads()
+        }
+
+    def commands(self, context: VehicleContext) -> Values:
+        return {}  # Its effectors command only each other.
+
+    def with_signals(self, inputs: Mapping[str, Array], readings: Mapping[str, Output]) -> Self:
+        local = {path.removeprefix(self.qualified("")): value for path, value in inputs.items()}
+        stacks = [stack.with_signals(local, {}) for stack in self.model.stacks]
+        model = self.model.with_stacks(stacks) if local else self.model
+        return dataclasses.replace(self, model=model, readings=dict(readings))
+
+    # Events
+
+    def events(self, context: VehicleContext) -> Events:
+        model, (time, state, discrete) = self.model, context
+        times, conditions = (
+            self._event_values(m, context).values() for m in ("next_switch", "condition")
+        )
+        margins = self._stop_margins(context)
+        # An output may be past its limit from the start, or jump past it, and so never cross it.
+        passed = jnp.where(margins < 0, time, jnp.inf)
+        until_refilled = REFILLED_FRACTION * model.loaded.sum() - state.liquid
+        levels, rates = jnp.where(discrete.dry, until_refilled, state.liquid), None
+        if not conditions and not model.stops:  # The levels' rates need no accelerations.
+            flows = liquid_rates(model, views(model, context))
+            rates = jnp.where(discrete.dry, -flows, flows)
+        return Events(
+            jnp.concatenate([*times, passed]),
+            jnp.concatenate([*conditions, margins, levels]),
+            rates,
+        )
+
+    def switch(self, due: Bool[Array, " events"], context: VehicleContext) -> VehicleContext:
+        model, (time, state, discrete) = self.model, context
+        marks: list[dict[int, Array]] = [{}, {}]
+        stops = jnp.zeros(len(model.stops), bool)
+        for method, marked in zip(("next_switch", "condition"), marks, strict=True):
+            for index, values in self._event_values(method, context).items():
+                marked[index], due = jnp.split(due, [len(values)])
+            stops, due = stops | due[: len(stops)], due[len(stops) :]
+        moving, held = list(state.effectors), list(discrete.effectors)
+        for index in marks[0] | marks[1]:
+            stack, now = take_snapshot(model, context).parts[index][:2]
+            if isinstance(stack.members, Measures):
+                keys = jnp.stack([stream(self.seed, self.qualified(n)) for n in stack.names])
+                now = full_view(model, context, evaluate(model, context), index)
+                now = now._replace(stream=keys)
+            scheduled, met = (m.get(index, jnp.zeros(len(stack.names), bool)) for m in marks)
+            now = now._replace(readings=self._readings(stack), on_schedule=scheduled)
+            new = stack.map(lambda e, now: as_arrays(e.switch(now)), now)
+            q, u, x, held[index] = _choose(stack, scheduled | met, new, now.state)
+            moving[index] = StackState(q, u, x)
+        liquid = jnp.where(due & ~discrete.dry, 0.0, state.liquid)
+        discrete = discrete._replace(
+            dry=discrete.dry ^ due,
+            dry_since=jnp.where(due & (discrete.dry_since == jnp.inf), time, discrete.dry_since),
+            stopped_at=jnp.where(stops, time, discrete.stopped_at),
+            effectors=tuple(held),
+        )
+        return Context(time, state._replace(liquid=liquid, effectors=tuple(moving)), discrete)
+
+    def stop_times(self, context: VehicleContext) -> Float[Array, " stops"]:
+        return context.discrete.stopped_at
+
+    # Solvers
+
+    def newton_solve(
+        self, weight: Array, residual: VehicleState, context: VehicleContext
+    ) -> VehicleState:
+        return newton_solve(self.model, weight, residual, context)
+
+    def predicted(self, length: Scalar, state: VehicleState) -> VehicleState:
+        return predicted(self.model, length, state)
+
+    def scaled_error(self, length: Scalar, error: VehicleState) -> VehicleState:
+        return scaled_error(self.model, length, error)
+
+    def advance_coordinates(
+        self, length: Scalar, before: VehicleState, after: VehicleState, shift: ArrayLike = 0.0
+    ) -> VehicleState:
+        """`shift` is a further displacement, with one number for each speed."""
+        travel = with_speeds(after, length * speeds_of(after) + shift)
+        rows = zip(
+            self.model.stacks, before.effectors, travel.effectors, after.effectors, strict=True
+        )
+        return after._replace(
+            position=before.position + travel.velocity,
+            attitude=rotated(before.attitude, travel.omega),
+            effectors=tuple(
+                new._replace(q=old.q + stack.coordinate_rates(old.q, along.u))
+                for stack, old, along, new in rows
+            ),
+        )
+
+    # Reports
+
+    def named(self, context: VehicleContext) -> Values:
+        model, (_, state, discrete) = self.model, context
+        named = {f"hub.{key}": getattr(state, key) for key in HUB_STATES}
+        named |= {"system.delta_v": state.delta_v, "system.delta_v_vector": state.delta_v_vector}
+        tables = {"liquid": state.liquid, "dry": discrete.dry, "dry_since": discrete.dry_since}
+        for row, name in enumerate(model.reservoirs):
+            named |= {f"{name}.{key}": rows[row] for key, rows in tables.items()}
+        named |= {f"{s}.stopped_at": discrete.stopped_at[i] for i, s in enumerate(model.stops)}
+        for stack, (q, u, x), held in zip(
+            model.stacks, state.effectors, discrete.effectors, strict=True
+        ):
+            tables = {"q": q, "u": u} | {f"x.{key}": rows for key, rows in x.items()}
+            tables |= {f"held.{key}": rows for key, rows in held.items()}
+            for row, name in enumerate(stack.names):
+                named |= {f"{name}.{key}": rows[row] for key, rows in tables.items() if rows.size}
+        return {self.qualified(name): value for name, value in named.items()}
+
+    def event_times(self, context: VehicleContext) -> Values:
+        model, times = self.model, [*context.discrete.dry_since, *context.discrete.stopped_at]
+        names = [f"{name}.dry" for name in model.reservoirs] + [f"{s}.time" for s in model.stops]
+        return OrderedDict(zip(map(self.qualified, names), times, strict=True))
+
+    def cautions(self, context: VehicleContext) -> Values:
+        return {place_in(self.name, text): on for text, on in cautions(self.model, context).items()}
+
+    def faults(self, context: VehicleContext) -> list[Fault]:
+        if self.model.settled is None:
+            return []
+        return [Fault.plain("NO_EQUILIBRIUM", ~self.model.settled.found, _NO_EQUILIBRIUM)]
+
+    def fastest_rates(self) -> tuple[tuple[str, ...], Float[Array, " effectors"]]:
+        names = [name for stack in self.model.stacks for name in stack.names]
+        places = tuple(place_in(self.name, f"effectors.{name}") for name in names)
+        return places, fastest_rates(self.model)
+
+    def _event_values(self, method: str, context: VehicleContext) -> dict[int, Array]:
+        """Return the event times or conditions of the stacks that have any, by their index."""
+        stacks = self.model.stacks
+        if not any(stack.has(method) for stack in stacks):
+            return {}
+
+        def ask(effector: AbstractEffector, now: Now) -> Scalar | None:
+            place = f"{type(effector).__name__}.{method}"
+            return event_value(place, getattr(effector, method)(now))
+
+        # A time follows from the discrete state, so only a condition needs the bodies placed.
+        if method == "condition":
+            seen = [part[:2] for part in take_snapshot(self.model, context).parts]
+        else:
+            seen = views(self.model, context)
+        answers = {i: s.map(ask, now) for i, (s, now) in enumerate(seen) if s.has(method)}
+        order = sorted(answers, key=lambda index: isinstance(stacks[index].members, Measures))
+        return {index: answer for index in order if (answer := answers[index]) is not None}
+
+    def _stop_margins(self, context: VehicleContext) -> Float[Array, " stops"]:
+        """Return how far each stop is from ending the run."""
+        margins = [
+            stack.map(
+                lambda e, now: jnp.asarray(e.margin(now), float),
+                now._replace(readings=self._readings(stack)),
+            )
+            for stack, now in (views(self.model, context) if self.model.stops else ())
+            if stack.has("margin")
+        ]
+        return jnp.concatenate([jnp.zeros(0), *margins])
+
+    def _output_name(self, name: str) -> str:
+        owner = name.partition(".")[0]
+        is_neighbor = owner in self.neighbors and owner not in self.model.names
+        return name if is_neighbor else self.qualified(name)
+
+    def _readings(self, stack: Stack) -> Values:
+        readings = {name: self.readings[self._output_name(name)] for name in stack.members.reads()}
+        check_readings(place_in(self.name, stack.place()), stack.members, readings)
+        return {name: output.value[None] for name, output in readings.items()}
+
+
+def check_readings(place: str, effector: AbstractEffector, readings: Mapping[str, Output]) -> None:
+    if isinstance(effector, ChecksReadings) and (found := [*effector.reading_problems(readings)]):
+        raise InputError(*found).within(f"{place}.")
+
+
+def speeds_of(state: VehicleState) -> Float[Array, " speeds"]:
+    """Return the hub's and the effectors' speeds as one vector."""
+    return ravel_pytree(_speeds(state))[0]
+
+
+def with_speeds(state: VehicleState, speeds: Float[Array, " speeds"]) -> VehicleState:
+    velocity, omega, own = ravel_pytree(_speeds(state))[1](speeds)
+    effectors = tuple(moving._replace(u=u) for moving, u in zip(state.effectors, own, strict=True))
+    return state._replace(velocity=velocity, omega=omega, effectors=effectors)
+
+
+def _speeds(state: VehicleState) -> tuple[Array, Array, list[Array]]:
+    return state.velocity, state.omega, [moving.u for moving in state.effectors]
+
+
+def _choose(stack: Stack, rows: Bool[Array, " member"], new: State, old: State) -> State:
+    """Return the new state in the marked rows, and the old one in the others."""
+    forms = [jax.tree.map(lambda a: f"{a.dtype}{list(a.shape[1:])}", s) for s in (new, old)]
+    if forms[0] != forms[1]:
+        reason = f"returns {forms[0]}. It must keep the form of the initial state, {forms[1]}."
+        raise InputError(Problem(f"{type(stack.members).__name__}.switch", reason))
+    return jax.tree.map(lambda a, b: jax.vmap(jnp.where)(rows, a, b), new, old)

@@ -1,0 +1,194 @@
+"""What becomes of a run that fails: NaN inside a transformation, and an error outside."""
+
+import math
+import warnings
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jaxtyping import Float
+
+from vmsim.compiler.tracing import constant, is_traced
+from vmsim.errors import SimulationError
+from vmsim.integrate.driver import History
+from vmsim.maths.arrays import Count, Scalar
+from vmsim.simulation.simulator import Simulator
+from vmsim.systems.diagram import joined
+from vmsim.systems.status import Fault, Status, last_message
+
+# Step times rate. RK4 is unstable beyond 2.8, and higher orders, though stable a little longer,
+# then have about two steps per period.
+_STABILITY_LIMIT = 2.8
+_RESOLVED = 0.3
+
+
+class Diagnostics(eqx.Module):
+    """How a run ended, and what a message about it needs."""
+
+    status: Count
+    reached: Scalar
+    rates: Float[Array, " parts"]
+    """Of each part by itself."""
+    nan_times: Float[Array, " columns"]
+    """For each column of the results, when it is first not finite although the state is."""
+    cautions: dict[str, Array]
+    """The first sample time of each warning; infinite if it never applied."""
+    first_failed: Count
+    """The index of the solver that failed first."""
+    steps: Float[Array, " solvers"]
+    """Each solver's, as it was set; NaN if they are adaptive."""
+    step_rates: Float[Array, " parts"]
+    """Each rate times the longest step that its part is given."""
+    tables: tuple[str, ...] = eqx.field(static=True)
+    """Where each solver's settings come from."""
+    widths: tuple[int, int] = eqx.field(static=True)
+    """The numbers in the states at one time, and in the results at one sample."""
+    parts: tuple[tuple[str, int], ...] = eqx.field(static=True)
+    """The place of each rate's part, and its solver."""
+    results: tuple[str, ...] = eqx.field(static=True)
+    faults: tuple[Fault, ...] = ()
+    """The systems' own. The last that applies sets the status."""
+
+
+def diagnose(
+    simulator: Simulator,
+    histories: Sequence[History],
+    results: Mapping[tuple[str, ...], Any],
+    cautions: Mapping[str, Array] | None = None,
+) -> Diagnostics:
+    """Add to the integrator's status what it cannot see.
+
+    The axes of a result are time, then its names if it has several.
+    """
+    times = jax.lax.stop_gradient(histories[0].samples.time)
+    statuses, reached = (
+        jnp.array([h.status for h in histories]),
+        jnp.array([h.reached for h in histories]),
+    )
+    first_failed = jnp.where(statuses == Status.OK, jnp.inf, reached).argmin()
+    tables = [
+        jnp.concatenate([_as_table(leaf) for leaf in jax.tree.leaves(result)], 1)
+        for result in results.values()
+    ]
+    widths = [t.shape[1] // len(key) for key, t in zip(results, tables, strict=True) for _ in key]
+    names = tuple(np.repeat([name for key in results for name in key], widths).tolist())
+    finite = jnp.isfinite(jnp.concatenate([jnp.zeros((times.size, 0)), *tables], 1))
+    first = jnp.where(finite, jnp.inf, times[:, None]).min(0)
+    nan_times = jnp.where(statuses[first_failed] == Status.OK, first, jnp.inf)
+    status = jnp.where((nan_times < jnp.inf).any(), Status.DIVERGED, statuses[first_failed])
+    parts, rates = _fastest_rates(constant(simulator))
+    longest = jnp.array([simulator.solvers[index].longest_step for _, index in parts])
+    step_rates = rates * jnp.minimum(
+        longest, jnp.inf if simulator.period is None else simulator.period
+    )
+    status = jnp.where((step_rates > _STABILITY_LIMIT).any(), Status.STEP_TOO_LONG, status)
+    since = {text: jnp.where(on, times, jnp.inf).min() for text, on in (cautions or {}).items()}
+    faults = tuple(simulator.diagram.faults(end := joined([h.end.context for h in histories])))
+    for fault in faults:
+        status = jnp.where(fault.applies, Status[fault.status], status)
+    states = jax.tree.leaves((end.state, end.discrete))
+    diagnostics = Diagnostics(
+        *(status, reached[first_failed], rates, nan_times, since, first_failed),
+        steps=jnp.array(
+            [jnp.nan if solver.step is None else solver.step for solver in simulator.solvers]
+        ),
+        step_rates=step_rates,
+        tables=tuple(solver.place for solver in simulator.solvers),
+        widths=(sum(map(np.size, states)), len(names)),
+        parts=parts,
+        results=names,
+        faults=faults,
+    )
+    return constant(diagnostics)
+
+
+def _as_table(rows: Array) -> Array:
+    return rows.reshape(rows.shape[0], math.prod(rows.shape[1:]))
+
+
+def _fastest_rates(simulator: Simulator) -> tuple[tuple[tuple[str, int], ...], Array]:
+    """Return those of the parts whose steps are fixed and explicit."""
+    parts, rates = [], [jnp.zeros(0)]
+    for index, (part, start) in enumerate(zip(simulator.parts, simulator.start(), strict=True)):
+        if not simulator.solvers[index].is_explicit():
+            continue
+        for places, own in part.natural_rates(start.context):
+            parts += [(place, index) for place in places]
+            rates.append(own)
+    return tuple(parts), jnp.concatenate(rates)
+
+
+def nan_if_failed(results: Any, diagnostics: Diagnostics, parameters: Any) -> Any:
+    """Make a failed run's results NaN, and their derivatives by every parameter too."""
+    leaves = jax.tree.leaves(eqx.filter(parameters, eqx.is_inexact_array))
+    numbers = jnp.concatenate([jnp.zeros(1), *map(jnp.ravel, leaves)])
+    poison = jnp.where(diagnostics.status == Status.OK, 0.0, jnp.nan)
+    poison *= jnp.where(jnp.isfinite(numbers), numbers, 0.0).mean()
+    return jax.tree.map(lambda values: values + poison, results)
+
+
+def raise_if_failed(diagnostics: Diagnostics) -> None:
+    """Raise the error of a failed run, or give the warnings of a finished one."""
+    if is_traced((diagnostics.status, diagnostics.cautions)):
+        return
+    if int(diagnostics.status) != Status.OK:
+        raise SimulationError(" ".join([explain(diagnostics), *warnings_of(diagnostics)]))
+    for message in warnings_of(diagnostics):
+        warnings.warn(message, stacklevel=3)
+
+
+def warnings_of(diagnostics: Diagnostics) -> list[str]:
+    times = {text: float(time) for text, time in diagnostics.cautions.items()}
+    return [f"{text}, first at t = {time:g} s." for text, time in times.items() if time < np.inf]
+
+
+def explain(diagnostics: Diagnostics) -> str:
+    """Return why a run failed, and the remedy."""
+    if message := last_message(diagnostics.faults):
+        return message
+    status, solver, steps = (
+        int(diagnostics.status),
+        int(diagnostics.first_failed),
+        np.asarray(diagnostics.steps),
+    )
+    table, step = diagnostics.tables[solver], steps[solver]
+    after = f"after t = {float(diagnostics.reached):g} s"
+    if status == Status.STEP_TOO_LONG:
+        rates, worst = np.asarray(diagnostics.rates), np.nan_to_num(diagnostics.step_rates).argmax()
+        place, solver = diagnostics.parts[worst]
+        table, step = diagnostics.tables[solver], steps[solver]
+        implicit = ' If its own springs are stiff, use solver = "implicit".' * (
+            "effectors." in place
+        )
+        return (
+            f"{table}.step = {step:g} is too long for {place}, which moves at "
+            f"{rates[worst]:.3g} rad/s, so the run diverges. Use a step of "
+            f"{_RESOLVED / rates[worst]:.2g} s or less, or leave out step and solver for adaptive "
+            f"steps.{implicit}"
+        )
+    if np.isfinite(nan_times := np.asarray(diagnostics.nan_times)).any():
+        name = diagnostics.results[nan_times.argmin()]
+        return (
+            f"{name} is not finite at t = {nan_times.min():g} s, "
+            "although the state is. Look for a division by zero, as in a parabolic orbit."
+        )
+    if status == Status.TOO_MANY_STEPS:
+        return (
+            f"The run used up its steps between two samples {after}. Look for a very stiff spring "
+            f"or a switch that keeps repeating; otherwise loosen {table}.rtol and {table}.atol, or "
+            "raise run.max_steps."
+        )
+    if status == Status.STALLED or np.isnan(step):
+        return (
+            f"The run diverged {after}: no step is short enough to give finite, accurate values. "
+            "Look for a force that grows without bound, or a pass through the center of "
+            "gravity's field."
+        )
+    return (
+        f"The run diverged {after} with {table}.step = {step:g}. Use a shorter step, or leave "
+        "out step and solver for adaptive steps."
+    )

@@ -1,0 +1,190 @@
+"""The derivatives of a scenario's equations, outputs and control laws at one instant."""
+
+import dataclasses
+from collections import OrderedDict
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+from jax.flatten_util import ravel_pytree
+from jaxtyping import Float
+
+from vmsim.compiler.wrappers import compiled
+from vmsim.control.system import ControllerContext, ControllerSystem
+from vmsim.parameters.fields import Value
+from vmsim.simulation.checkpoint import from_states
+from vmsim.simulation.setup import Setup
+from vmsim.simulation.simulator import build_simulator
+from vmsim.studies.derivatives.coordinates import Named, embed, project, small_rotation
+from vmsim.systems.diagram import Diagram, DiagramContext, Discrete
+from vmsim.systems.ports import ByName, Output, read_output
+from vmsim.systems.routing import compute, connect
+from vmsim.systems.system import Context
+
+REGISTERS = ("memory", "filters", "sent")
+Key = tuple[str, str, str]
+"""A controller, one of the fields of its `Registers`, and an entry's name in that."""
+
+
+class Arguments(NamedTuple):
+    states: Named
+    stale: Named
+    """What the age of a sample adds to its reading."""
+    inputs: Named
+    acting: dict[Key, Array]
+    registers: dict[Key, Array]
+
+
+class Jacobian(NamedTuple):
+    matrix: Float[Array, "rows columns"]
+    """Of the rates, the stale readings, the outputs and the next registers, by the arguments."""
+    arguments: Arguments
+    """Zeros with their shapes."""
+    outputs: dict[str, Output]
+    limited: dict[str, Array]
+    """For each controller, whether a limit is changing its commands."""
+    stopped: Array
+
+
+@compiled
+def find_jacobian(
+    setup: Setup,
+    time: Value,
+    states: Mapping[str, Array],
+    paths: tuple[str, ...],
+    stale: tuple[str, ...],
+) -> Jacobian:
+    """`paths` are those of the inputs, and `stale` the names of readings."""
+    scenario, simulator = setup.scenario, build_simulator(setup)
+    points = from_states(simulator, time, states)
+    nominal, at = simulator.linked, simulator.as_linked([point.context for point in points])
+    _, state, discrete = at = at._replace(time=time)
+    flow, still = nominal.derivative(at), jax.tree.map(jnp.zeros_like, at)
+    signals = {signal.name: signal for signal in nominal.signals if signal.target is None}
+    arguments = Arguments(
+        project(nominal, at, at, minimal=True),
+        OrderedDict((name, jnp.zeros(signals[name].shape)) for name in stale),
+        OrderedDict((path, scenario.get(path)) for path in paths),
+        _registers(nominal, discrete, ("acting",)),
+        _registers(nominal, discrete, REGISTERS),
+    )
+    zero, unravel = ravel_pytree(jax.tree.map(jnp.zeros_like, arguments))
+
+    def results(vector: Array) -> tuple[Array, dict[str, Output]]:
+        change = unravel(vector)
+        diagram = _with_inputs(setup, nominal, change.inputs)
+        aged = {signals[name].key: value for name, value in change.stale.items()}
+        diagram = dataclasses.replace(diagram, disturbances=diagram.disturbances | aged)
+        # The coordinates move with the nominal run, and `drift` is what that adds to their rates.
+        shift, drift = jax.jvp(
+            lambda t, y: embed(nominal, Context(t, y, discrete), change.states, minimal=True),
+            (time, state),
+            (jnp.ones_like(time), flow),
+        )
+        moved = jax.tree.map(jnp.add, state, shift)
+        before = _added(nominal, discrete, change.acting | change.registers)
+        after = _registers(nominal, _ticked(diagram, Context(time, moved, before)), REGISTERS)
+        seen = {key: value - jax.lax.stop_gradient(value) for key, value in after.items()}
+        now = Context(time, moved, _added(nominal, discrete, change.acting | seen))
+        rates = jax.tree.map(jnp.subtract, diagram.derivative(now), drift)
+        everything = ByName(diagram.outputs(now))
+        fresh = [read_output("", name, everything).value for name in stale]
+        outputs = _minimal(everything)
+        rows = (
+            project(nominal, at, still._replace(state=rates), minimal=True),
+            fresh,
+            outputs,
+            after,
+        )
+        return ravel_pytree(rows)[0], outputs
+
+    matrix, outputs = jax.jacfwd(results, has_aux=True)(zero)
+    stopped = (nominal.stop_times(at) < jnp.inf).any()
+    return Jacobian(matrix, unravel(zero), outputs, _limited(nominal, at), stopped)
+
+
+def _registers(diagram: Diagram, discrete: Discrete, fields: tuple[str, ...]) -> dict[Key, Array]:
+    return OrderedDict(
+        ((system.name, field, name), value)
+        for system, own in zip(diagram.systems, discrete.systems, strict=True)
+        if isinstance(system, ControllerSystem)
+        for field in fields
+        for name, value in sorted(getattr(own, field).items())
+    )
+
+
+def _added(diagram: Diagram, discrete: Discrete, changes: Mapping[Key, Array]) -> Discrete:
+    systems = dict(zip((system.name for system in diagram.systems), discrete.systems, strict=True))
+    for (owner, field, name), change in changes.items():
+        values = getattr(systems[owner], field)
+        systems[owner] = systems[owner]._replace(**{field: values | {name: values[name] + change}})
+    return discrete._replace(systems=tuple(systems.values()))
+
+
+def _ticked(diagram: Diagram, context: DiagramContext) -> Discrete:
+    """Return the discrete state after each controller in turn has run, without its limits."""
+    for index, system in enumerate(diagram.systems):
+        if isinstance(system, ControllerSystem):
+            values, pairs = diagram.signal_values(context), diagram.split(context)
+            for other, own in pairs[:index]:
+                if isinstance(other, ControllerSystem):
+                    values |= _just_sent(diagram, other, own, system, values)
+            systems = list(context.discrete.systems)
+            systems[index] = connect(system, diagram.signals, values).tick(pairs[index][1], False)
+            context = context._replace(discrete=context.discrete._replace(systems=tuple(systems)))
+    return context.discrete
+
+
+def _just_sent(
+    diagram: Diagram,
+    sender: ControllerSystem,
+    at: ControllerContext,
+    reader: ControllerSystem,
+    values: Named,
+) -> Named:
+    """A reader that ticks with the sender, and after it, gets the new commands and not the old."""
+    ratio, delay = reader.part.period / sender.part.period, sender.part.delay
+    at_once = (jnp.abs(ratio - jnp.round(ratio)) < 1e-9) & (True if delay is None else delay == 0)
+    signals = [signal for signal in diagram.signals if signal.source == sender.name]
+    sent = at._replace(discrete=at.discrete._replace(acting=at.discrete.sent))
+    new, old = compute(sender, signals, sent), compute(sender, signals, at)
+    return {key: values[key] + at_once * (new[key] - old[key]) for key in new}
+
+
+def _limited(diagram: Diagram, context: DiagramContext) -> dict[str, Array]:
+    limited = {}
+    for system, own in diagram.connected(context):
+        if isinstance(system, ControllerSystem):
+            a, b = (ravel_pytree(system.tick(own, on).sent)[0] for on in (True, False))
+            limited[system.name] = jnp.abs(a - b).max(initial=0) > 1e-6 * jnp.abs(b).max(initial=0)
+    return limited
+
+
+def _with_inputs(setup: Setup, nominal: Diagram, changes: Named) -> Diagram:
+    """A change adds to its parameter, or to the command that has taken that parameter's place."""
+    commanded = {signal.name: signal.key for signal in nominal.signals if signal.target}
+    parameters, added = {}, {}
+    for path, change in changes.items():
+        if path in commanded:
+            added[commanded[path]] = change
+        else:
+            parameters[path] = setup.scenario.get(path) + change
+    diagram = nominal
+    if parameters:
+        diagram = build_simulator(setup._replace(scenario=setup.scenario.set(parameters))).linked
+    return dataclasses.replace(diagram, disturbances=added)
+
+
+def _minimal(outputs: Mapping[str, Output]) -> dict[str, Output]:
+    """With each attitude as a small rotation, and without the sums that no state here has."""
+    kept = OrderedDict()
+    for name, output in outputs.items():
+        if name.endswith(".attitude") and output.value.shape == (4,):
+            output = Output(
+                small_rotation(jax.lax.stop_gradient(output.value), output.value), "rad"
+            )
+        if "system.delta_v" not in name:
+            kept[name] = output
+    return kept

@@ -1,0 +1,66 @@
+"""How a run ended, and the faults for which a system refuses one."""
+
+import enum
+from collections.abc import Sequence
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+
+class Status(enum.IntEnum):
+    """The values of `Trajectory.status`. They are stored in results, so they never change."""
+
+    OK = 0
+    DIVERGED = 1
+    """A state or an output stopped being a finite number of a physical size."""
+    TOO_MANY_STEPS = 2
+    """More than `run.max_steps` steps were needed between two samples."""
+    STALLED = 3
+    """The adaptive step shrank to the rounding of the time."""
+    STEP_TOO_LONG = 4
+    """The fixed step is beyond the stability limit for one of the effectors."""
+    NOT_RUN = 5
+    """A stored sweep has not got to it yet."""
+    OUTPUT_FAILED = 6
+    """A sweep's output function raised an error on this run."""
+    NO_EQUILIBRIUM = 7
+    """The effectors in `initial.settled` have no state of rest that could be found."""
+    STARTS_INSIDE = 8
+    """A collider starts deep inside the ground or another collider."""
+
+
+class Fault(eqx.Module):
+    """A reason to refuse a run that only its numbers show."""
+
+    applies: Array
+    index: Array
+    numbers: Array
+    texts: tuple[tuple[str, ...], ...] = eqx.field(static=True)
+    """For each index, the pieces of the message that the numbers go between."""
+    status: str = eqx.field(static=True)
+    """The name of a `Status`."""
+
+    @classmethod
+    def worst(
+        cls, status: str, excess: Array, texts: Sequence[tuple[str, ...]], numbers: Sequence[Array]
+    ) -> "Fault":
+        """It applies if any excess is positive. Each array has an entry for each text."""
+        excess, table = jax.lax.stop_gradient((excess, jnp.stack(numbers, 1)))
+        index = excess.argmax()
+        return cls((excess > 0).any(), index, table[index], tuple(texts), status)
+
+    @classmethod
+    def plain(cls, status: str, applies: Array, message: str) -> "Fault":
+        return cls(applies, jnp.zeros((), int), jnp.zeros(0), ((message,),), status)
+
+    def message(self) -> str:
+        *pieces, last = self.texts[int(self.index)]
+        filled = zip(pieces, self.numbers, strict=True)
+        return "".join(f"{piece}{float(number):.3g}" for piece, number in filled) + last
+
+
+def last_message(faults: Sequence[Fault]) -> str:
+    """Of those that apply; empty if none does."""
+    return next((fault.message() for fault in reversed(faults) if fault.applies), "")
