@@ -86,21 +86,17 @@ def landing(models: tuple[str, ...] = ("rigid", "soft")) -> None:
 
     example = runpy.run_path(str(Path(__file__).parents[1] / "examples" / "lander.py"))
     lander = example["scenario"].set({"run.duration": DURATION})
-    speed, speeds, peer = (
-        lander.get("initial.velocity.x"),
-        np.linspace(0, 1, RUNS),
-        in_mjx(lander),
-    )
-    alone, batched = jax.jit(peer), jax.jit(jax.vmap(peer))
+    speed, speeds = lander.get("initial.velocity.x"), np.linspace(0, 1, RUNS)
 
     def sweep(case: Any) -> Any:
         return vm.sweep(case, {"initial.velocity.x": speeds}, "hub.position", workers=1)
 
     contests = {}
     for model in models:
-        case = lander.set({"contact.model": model})
-        single = lambda c=case: vm.simulate(c)["hub.position"], lambda: alone(speed)
-        many = lambda c=case: sweep(c)["hub.position"], lambda: batched(speeds)
+        case, peer = lander.set({"contact.model": model}), in_mjx(lander)
+        alone, batched = jax.jit(peer), jax.jit(jax.vmap(peer))  # Each contest compiles its own.
+        single = lambda c=case: vm.simulate(c)["hub.position"], lambda f=alone: f(speed)
+        many = lambda c=case: sweep(c)["hub.position"], lambda f=batched: f(speeds)
         contests[f"The {model} model, alone"] = (1, *single)
         contests[f"The {model} model, in a batch of {RUNS}"] = (RUNS, *many)
     for name, (runs, *sides) in contests.items():
