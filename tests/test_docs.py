@@ -140,6 +140,13 @@ def test_links_lead_somewhere(page):
             assert place in map(anchor, headings), f"{name}#{place}"
 
 
+@pytest.mark.parametrize("name", ["architecture", "internals", "developing"])
+def test_the_modules_that_a_page_names_exist(name):
+    named = re.findall(r"`([\w/]+\.pyi?)`", (ROOT / "docs" / f"{name}.md").read_text())
+    files = [f"/{path.relative_to(ROOT)}" for path in ROOT.glob("[dtv]*/**/*.py*")]
+    assert named and [n for n in named if not any(f.endswith(f"/{n}") for f in files)] == []
+
+
 def test_the_example_study_is_read(tmp_path):
     (tmp_path / "study.toml").write_text(blocks(ROOT / "docs" / "sweeps.md", "toml")[0])
     study = load_study(tmp_path / "study.toml")
