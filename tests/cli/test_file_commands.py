@@ -24,7 +24,7 @@ from vmsim.files.examples import examples
 from vmsim.files.overrides import overridden
 from vmsim.files.scenario_file import from_toml, to_toml
 from vmsim.files.schema import scenario_schema
-from vmsim.report.tables import describe_orbits
+from vmsim.report.check_tables import describe_orbits
 
 BURN = (CASES / "burn_orbit.toml").read_text()
 SHIPPED = {name: one.path for name, one in examples().items() if not one.is_script}
