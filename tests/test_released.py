@@ -1,4 +1,4 @@
-"""Files that commit 6501a48 wrote still open, go on, and give the numbers that it gave."""
+"""Files that commit 6501a48 wrote, and classes written for it, give the numbers that it gave."""
 
 import json
 
@@ -60,3 +60,36 @@ def test_a_fit_is_the_same(command, tmp_path):
     assert list(new) == list(old)
     for key in ("format", "estimate", "covariance"):
         np.testing.assert_allclose(new[key], old[key], rtol=1e-6)
+
+
+def run_with(**parts):
+    run, hub = vm.Run(duration=1, sample=1, step=0.1), vm.Hub(mass=1, inertia=[1, 1, 1])
+    return vm.simulate(vm.Scenario(run=run, hub=hub, **parts))
+
+
+class Odometer(vm.AbstractObject):
+    resizable = False
+
+    def states(self):
+        return [vm.Variable("x", 0.0)]
+
+    def after_step(self, now, length):
+        return {"x": now.x["x"] + self.step}
+
+
+def test_an_object_sees_its_own_step():
+    assert run_with(objects={"count": Odometer(step=0.1)})["count.x"][-1] == pytest.approx(1)
+
+
+class Ramp(vm.AbstractEffector):
+    full_load: float = vm.fields.number("N", default=2.0, input=True)
+
+    def commands(self, now):
+        return {"ramp.full_load": self.full_load * now.time}
+
+    def wrench(self, now):
+        return vm.Wrench(force=self.full_load * np.array([1.0, 0, 0]))
+
+
+def test_an_effector_scales_its_own_input_whatever_that_is_named():
+    assert run_with(effectors={"ramp": Ramp()})["hub.velocity.x"][-1] == pytest.approx(1)

@@ -52,12 +52,12 @@ def split(value: Any, kinds: Any = _ARRAYS) -> tuple[list[Any], Structure]:
 def resizable_inputs(structure: Structure) -> dict[int, str]:
     """The arrays whose first axes may have any length, by their places, with the axes' names.
 
-    A node says which of its own they are by a method `resizable`, which gives them by those names.
+    A node says which of its own they are by `__resizable__`, which gives them by those names.
     """
     return {
         index: name
-        for node in structure.numbered(lambda node: hasattr(type(node), "resizable"))
-        for name, part in node.resizable().items()
+        for node in structure.numbered(lambda node: hasattr(type(node), "__resizable__"))
+        for name, part in node.__resizable__().items()
         for index in jax.tree.leaves(part)
     }
 

@@ -11,8 +11,8 @@ from jax import Array
 from vmsim.errors import Problem
 from vmsim.maths.random import normal
 from vmsim.maths.rotations import quaternion_from_matrix, rotated
-from vmsim.multibody.effector import AbstractEffector
 from vmsim.multibody.records import Body, Now, State
+from vmsim.multibody.roles import AbstractSampler
 from vmsim.parameters import fields
 from vmsim.parameters.fields import Value
 from vmsim.systems.ports import Output
@@ -22,7 +22,7 @@ def _spread(unit: str, meaning: str) -> Any:
     return fields.number(unit, f"{meaning}; one, or three", default=None, shape=None, at_least=0)
 
 
-class AbstractSensor(AbstractEffector):
+class AbstractSensor(AbstractSampler):
     """Its errors are three numbers in its parent's axes. A subclass declares their units."""
 
     period: Value = fields.number(

@@ -13,7 +13,7 @@ from vmsim.errors import Problem
 from vmsim.maths.vectors import divide
 from vmsim.multibody.effector import AbstractEffector
 from vmsim.multibody.records import Body, Now, Outflow, State
-from vmsim.multibody.roles import reservoirs_of
+from vmsim.multibody.roles import AbstractReservoir, reservoirs_of
 from vmsim.parameters import fields
 from vmsim.parameters.fields import Value
 from vmsim.systems.ports import Output
@@ -22,7 +22,7 @@ CYLINDERS = ("uniform_burn", "centrifugal_burn")
 _ROUNDING = 1 + 1e-12
 
 
-class AbstractTank(AbstractEffector):
+class AbstractTank(AbstractReservoir):
     """Others may name it as their tank. Its last body's frame is at its center."""
 
     radius: Value = fields.number("m", "Inner radius", default=0.0, at_least=0)

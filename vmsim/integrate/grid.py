@@ -33,7 +33,7 @@ class Grid(NamedTuple):
     samples: Int[Array | np.ndarray, " samples"] | None = None
     """The indices of those that are recorded; None for all."""
 
-    def resizable(self) -> dict[str, Any]:
+    def __resizable__(self) -> dict[str, Any]:
         return {"times": (self.times, self.ticks), "samples": self.samples}
 
 

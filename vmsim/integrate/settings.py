@@ -36,7 +36,7 @@ class SolverSettings(eqx.Module):
     """The most that one step touches."""
     noise: Brownian | None = None
 
-    def resizable(self) -> dict[str, Any]:
+    def __resizable__(self) -> dict[str, Any]:
         return {f"stored_{self.place.encode().hex()}": self.stored}
 
     def is_explicit(self) -> bool:

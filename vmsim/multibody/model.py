@@ -15,7 +15,7 @@ from vmsim.maths.vectors import apply, apply_transpose
 from vmsim.multibody.effector import AbstractEffector
 from vmsim.multibody.hub import Hub, Initial
 from vmsim.multibody.records import State
-from vmsim.multibody.roles import Reservoir
+from vmsim.multibody.roles import AbstractReservoir
 from vmsim.multibody.stacks import Stack, add_into, stack_effectors, take
 from vmsim.multibody.surroundings import AbstractGravity
 from vmsim.systems.system import Context
@@ -95,7 +95,9 @@ class Model(eqx.Module):
         self.hub, self.initial = hub.canonical(), initial.canonical()
         self.gravity = None if gravity is None else gravity.canonical()
         self.names = tuple(effectors)
-        self.reservoirs = tuple(name for name, e in effectors.items() if isinstance(e, Reservoir))
+        self.reservoirs = tuple(
+            name for name, e in effectors.items() if isinstance(e, AbstractReservoir)
+        )
         self.stacks = tuple(
             stack.with_members(stack.canonical()).prepared_for(self.around())
             for stack in stack_effectors(effectors, self.reservoirs)
@@ -107,7 +109,7 @@ class Model(eqx.Module):
                 loaded += add_into(liquid, stack.reservoir_rows[0], len(self.reservoirs))
         room = jnp.zeros(len(self.reservoirs))
         for stack in self.stacks:
-            if isinstance(stack.members, Reservoir):
+            if isinstance(stack.members, AbstractReservoir):
                 own = take(loaded, stack.reservoir_rows[0])
                 most = stack.map(lambda e, load: jnp.asarray(e.full_load(load), float), own)
                 room += add_into(most, stack.reservoir_rows[0], len(self.reservoirs))

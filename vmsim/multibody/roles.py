@@ -1,7 +1,11 @@
-"""Optional protocols of vmsim's own effectors. An effector has a role if it has the methods."""
+"""Optional roles of vmsim's own effectors.
 
+Most are protocols. Those whose names a user's effector might have by chance are base classes.
+"""
+
+import abc
 from collections.abc import Iterator, Mapping
-from typing import ClassVar, NamedTuple, Protocol, runtime_checkable
+from typing import NamedTuple, Protocol, runtime_checkable
 
 import jax
 import jax.numpy as jnp
@@ -18,13 +22,12 @@ from vmsim.parameters.words import as_names
 from vmsim.systems.ports import Output
 
 
-@runtime_checkable
-class Reservoir(Protocol):
+class AbstractReservoir(AbstractEffector):
     """It holds liquid that others may draw. Its own is first in its `now.tanks`."""
 
+    @abc.abstractmethod
     def full_load(self, loaded: Scalar) -> ArrayLike:
         """Return the whole load when it is full, in kg, given the load at the start."""
-        ...
 
 
 @runtime_checkable
@@ -125,14 +128,8 @@ def can_settle(effector: AbstractEffector) -> bool:
     return jax.eval_shape(lambda: jnp.asarray(effector.initial_state().u)).size > 0
 
 
-@runtime_checkable
-class Measures(Protocol):
+class AbstractSampler(AbstractEffector):
     """Its events come last at their instant, and see all that `outputs` does, and `now.stream`."""
-
-    quantity: ClassVar[tuple[str, str, tuple[float, ...]]]
-    """The name and the unit of its output, and what that is before the first sample."""
-
-    def measure(self, now: Now, error: Vector) -> Array: ...
 
 
 @runtime_checkable

@@ -66,7 +66,8 @@ class Snapshot(NamedTuple):
 @traced_once
 def views(model: Model, context: VehicleContext) -> list[tuple[Stack, Now]]:
     """Return each stack with its commanded inputs, and what it sees before bodies are placed."""
-    signals = wire(nodes := uncommanded(model, context))
+    nodes = [(stack.with_own_commands(now), now) for stack, now in uncommanded(model, context)]
+    signals = wire(nodes)
     values = signal_values(nodes, signals, {}, {})
     return [(connect(stack, signals, values), now) for stack, now in nodes]
 

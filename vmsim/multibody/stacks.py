@@ -19,7 +19,7 @@ from jaxtyping import PyTree
 from vmsim.maths.arrays import Values, floats
 from vmsim.multibody.effector import AbstractEffector, overrides
 from vmsim.multibody.records import Now
-from vmsim.multibody.roles import BodyField, Loaded, Reservoir, reservoirs_of
+from vmsim.multibody.roles import AbstractReservoir, BodyField, Loaded, reservoirs_of
 from vmsim.parameters.words import Reference
 from vmsim.systems.ports import Input, Output, Stacked, as_outputs, inputs_of
 
@@ -38,6 +38,7 @@ class Stack(eqx.Module):
     prepared: PyTree = None
     applied: Values = eqx.field(default_factory=dict)
     """The members' rows of `now.applied`."""
+    own_commands: Values = eqx.field(default_factory=dict)
 
     def has(self, method: str) -> bool:
         return overrides(self.members, method)
@@ -92,7 +93,12 @@ class Stack(eqx.Module):
         found = (
             self.map(lambda e, now: floats(e.commands(now)), now) if self.has("commands") else {}
         )
-        return {path: value for path, (value,) in found.items()}
+        return {path: value for path, (value,) in found.items()} | self.own_commands
+
+    def with_own_commands(self, now: Now) -> Self:
+        """What an effector commands of itself follows from its inputs as they were given."""
+        own = {p: v for p, v in self.commands(now).items() if p.partition(".")[0] in self.names}
+        return dataclasses.replace(self, own_commands=own) if own else self
 
     def outputs(self, now: Now) -> Stacked:
         found = self.map(lambda e, now: as_outputs(e.outputs(now)), now).items()
@@ -158,7 +164,7 @@ def add_into(values: Array, rows: tuple[int, ...], size: int) -> Array:
 
 
 def _supplies_of(name: str, effector: AbstractEffector) -> tuple[str, ...]:
-    return (name,) * isinstance(effector, Reservoir) + reservoirs_of(effector)
+    return (name,) * isinstance(effector, AbstractReservoir) + reservoirs_of(effector)
 
 
 def _kind(name: str, effector: AbstractEffector) -> Hashable:

@@ -24,7 +24,7 @@ from vmsim.multibody.model import Model, StackState, VehicleContext, VehicleStat
 from vmsim.multibody.motion import evaluate
 from vmsim.multibody.outputs import cautions, full_view, observe_stacks
 from vmsim.multibody.records import Now, State
-from vmsim.multibody.roles import ChecksReadings, Measures
+from vmsim.multibody.roles import AbstractSampler, ChecksReadings
 from vmsim.multibody.snapshot import take_snapshot, uncommanded, views
 from vmsim.multibody.stacks import Stack
 from vmsim.multibody.stiffness import fastest_rates
@@ -141,7 +141,7 @@ class VehicleSystem(eqx.Module):
         moving, held = list(state.effectors), list(discrete.effectors)
         for index in marks[0] | marks[1]:
             stack, now = take_snapshot(model, context).parts[index][:2]
-            if isinstance(stack.members, Measures):
+            if isinstance(stack.members, AbstractSampler):
                 keys = jnp.stack([stream(self.seed, self.qualified(n)) for n in stack.names])
                 now = full_view(model, context, evaluate(model, context), index)
                 now = now._replace(stream=keys)
@@ -245,7 +245,9 @@ class VehicleSystem(eqx.Module):
         else:
             seen = views(self.model, context)
         answers = {i: s.map(ask, now) for i, (s, now) in enumerate(seen) if s.has(method)}
-        order = sorted(answers, key=lambda index: isinstance(stacks[index].members, Measures))
+        order = sorted(
+            answers, key=lambda index: isinstance(stacks[index].members, AbstractSampler)
+        )
         return {index: answer for index in order if (answer := answers[index]) is not None}
 
     def _stop_margins(self, context: VehicleContext) -> Float[Array, " stops"]:

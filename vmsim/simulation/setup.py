@@ -86,6 +86,8 @@ def _blank_run(run: Run) -> Run:
 
 def _blank(part: Any) -> Any:
     """Of an object's own tolerances, all that matters is whether it has any."""
+    if not type(part).__module__.startswith("vmsim."):  # A user's own methods may read them.
+        return part
     tolerance = (part.rtol or part.atol) and 1.0
     return part.replace_unchecked(step=part.step and 1.0, rtol=tolerance, atol=tolerance)
 

@@ -20,7 +20,7 @@ from vmsim.multibody.effector import AbstractEffector
 from vmsim.multibody.kinematics import Bodies, plus
 from vmsim.multibody.model import VehicleContext, VehicleState
 from vmsim.multibody.records import Now, Wrench
-from vmsim.multibody.roles import BodyField, Reservoir
+from vmsim.multibody.roles import AbstractReservoir, BodyField
 from vmsim.multibody.snapshot import take_snapshot
 from vmsim.multibody.vehicle import VehicleSystem
 from vmsim.scenario.scenario import Scenario
@@ -149,7 +149,7 @@ def _shape_marks(effector: AbstractEffector, now: Now) -> dict[str, Array]:
         marks["swing"] = unit(rod_direction(now.q))
     if isinstance(effector, Thruster):
         marks["ahead"] = effector.nozzle()[1]
-    if isinstance(effector, Reservoir):
+    if isinstance(effector, AbstractReservoir):
         tank = now.tanks[0]
         marks |= {"liquid": tank.mass, "loaded": tank.loaded, "room": tank.room}
     return marks

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from vmsim import limits
 from vmsim.errors import Problem, suggest
-from vmsim.multibody.roles import Reservoir, reservoirs_of
+from vmsim.multibody.roles import AbstractReservoir, reservoirs_of
 from vmsim.multibody.vehicle import MAIN
 from vmsim.scenario.parts import GROUPS, VEHICLE_TABLES, Vehicle
 
@@ -36,7 +36,9 @@ def name_problems(scenario: "Scenario") -> Iterator[Problem]:
 
 def mount_problems(vehicle: Vehicle) -> Iterator[Problem]:
     effectors = vehicle.effectors
-    tanks = [name for name, effector in effectors.items() if isinstance(effector, Reservoir)]
+    tanks = [
+        name for name, effector in effectors.items() if isinstance(effector, AbstractReservoir)
+    ]
     for name, effector in effectors.items():
         place = f"effectors.{name}"
         yield from _unusable(place, name)

@@ -13,7 +13,7 @@ from vmsim.effectors.slosh import AbstractSlosh
 from vmsim.effectors.sloshing_tank import SloshingTank
 from vmsim.effectors.tank import Transfer
 from vmsim.effectors.thruster import Thruster
-from vmsim.multibody.roles import Reservoir
+from vmsim.multibody.roles import AbstractReservoir
 from vmsim.scenario.scenario import Scenario
 from vmsim.studies.twin import tanks
 from vmsim.studies.twin.inertials import Inertial, bob_name, body_name
@@ -125,7 +125,7 @@ def fill_tables(scenario: Scenario, model: Any, bodies: Mapping[str, Inertial]) 
     load = {
         n: np.float64(tanks.load_of(n, scenario))
         for n, e in effectors.items()
-        if isinstance(e, Reservoir)
+        if isinstance(e, AbstractReservoir)
     }
     drains = {tank: np.zeros(model.nbody, bool) for tank in load}
     for name, effector in effectors.items():

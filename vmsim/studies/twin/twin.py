@@ -21,7 +21,7 @@ from vmsim.files.atomic import write_text
 from vmsim.integrate.driver import integrate
 from vmsim.integrate.grid import Grid, Point
 from vmsim.multibody.hub import Initial
-from vmsim.multibody.roles import Reservoir
+from vmsim.multibody.roles import AbstractReservoir
 from vmsim.parameters.specs import Number, read_argument
 from vmsim.scenario.run import Run
 from vmsim.scenario.scenario import Scenario, build_model
@@ -84,7 +84,9 @@ class Twin:
             )
         effectors = self.scenario.effectors.items()
         events = {
-            f"{name}.dry": times_of[name] for name, e in effectors if isinstance(e, Reservoir)
+            f"{name}.dry": times_of[name]
+            for name, e in effectors
+            if isinstance(e, AbstractReservoir)
         }
         events |= {f"{name}.time": times_of[name] for name, e in effectors if isinstance(e, Stop)}
         return Trajectory({"time": Output(time, "s"), **outputs}, events, status, steps)
