@@ -42,7 +42,7 @@ class _Structure(_Digest):
         self.foreign: list[object] = []
 
     def reducer_override(self, value: Any) -> Any:
-        if not _is_foreign(value):
+        if not is_foreign(value):
             return NotImplemented
         self.foreign.append(value)
         return tuple, ()
@@ -59,7 +59,8 @@ def identify(structure: object) -> tuple[str | None, list[object]]:
     return f"{_installation()} {name}" if is_named else None, digest.foreign
 
 
-def _is_foreign(value: Any) -> bool:
+def is_foreign(value: Any) -> bool:
+    """Return whether it may run a user's own code."""
     if isinstance(value, type):
         return _package(value) not in _BUILT_IN or bool(_patches(value))
     if isinstance(value, types.FunctionType):

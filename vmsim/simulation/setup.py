@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from vmsim import limits
+from vmsim.compiler.identity import is_foreign
 from vmsim.errors import InputError, Problem
 from vmsim.integrate.grid import Grid, sample_grid
 from vmsim.integrate.settings import SolverSettings
@@ -86,7 +87,7 @@ def _blank_run(run: Run) -> Run:
 
 def _blank(part: Any) -> Any:
     """Of an object's own tolerances, all that matters is whether it has any."""
-    if not type(part).__module__.startswith("vmsim."):  # A user's own methods may read them.
+    if is_foreign(type(part)):  # A user's own methods may read them.
         return part
     tolerance = (part.rtol or part.atol) and 1.0
     return part.replace_unchecked(step=part.step and 1.0, rtol=tolerance, atol=tolerance)
