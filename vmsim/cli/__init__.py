@@ -19,7 +19,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         exit_at_interrupts()
         gc.set_threshold(_BETWEEN_COLLECTIONS)
         atexit.register(gc.freeze)  # Nor need the last collection look through them.
-    from vmsim.cli.commands import app  # Only now
+    from vmsim.cli.commands import app  # Only now, so that an early Ctrl-C has no traceback.
 
     try:
         with warnings.catch_warnings():

@@ -71,7 +71,7 @@ def copy_example(name: str, file: Path | None = None) -> list[Path]:
         other = "name" if taken == file else "folder"
         raise VmsimError(f"{taken} exists already. Choose another {other}, or remove it first.")
     if not example.is_script and not os.path.lexists(schema := file.parent / SCHEMA_FILE):
-        from vmsim.files.schema import schema_text  # It loads JAX
+        from vmsim.files.schema import schema_text  # It loads JAX, which a list does not need.
 
         contents.setdefault(schema, schema_text().encode())
     with staged(file.parent) as scratch:

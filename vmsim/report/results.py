@@ -51,6 +51,7 @@ class Results(Viewable):
     @property
     def comparison(self) -> "Comparison | None":
         """None for a plain run. Its timing is not kept here, but in timing.csv."""
+        # A plain run starts faster without it.
         from vmsim.studies.twin.comparison import Comparison
 
         runs, _, notes = self._histories

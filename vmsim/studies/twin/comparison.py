@@ -98,6 +98,7 @@ class Comparison(Viewable):
 
 def run_both(ours: Scenario, theirs: Scenario, bob_inertia: Any, timing: bool) -> Comparison:
     """The two scenarios differ at most in where they apply gravity."""
+    # MuJoCo takes a second to import, and plots do without it.
     from vmsim.studies.twin.twin import Twin
 
     twin = Twin(theirs, bob_inertia=bob_inertia)
